@@ -1,0 +1,1 @@
+"""The tamper-evident log of runs, and the ways to read it."""

@@ -1,0 +1,1 @@
+"""Binds stages, runs them, and turns their accounts into one `Run`."""

@@ -1,0 +1,84 @@
+"""Reads record ids, and takes secrets out of them before they are recorded anywhere."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sieveline.engine.run import as_text
+from sieveline.records.fields import all_are, column, is_absent
+from sieveline.records.intake import Records
+from sieveline.tokens.json_text import plain, printable
+
+# Takes texts, and returns them with whatever a policy redacts removed.
+Scrubber = Callable[[list[str]], list[str]]
+
+LONGEST_ID = 1024
+DIGEST_MARK = " sha256:"
+SECRET_NAME = re.compile(
+    r"token|secret|passw|pwd|credential|signature|session|auth(?!or(?!i[sz]))|jwt|bearer"
+    r"|(?:api|access|private|account|app|subscription)[-_]?key|(?:^|[-_.])(?:key|sig|code|sid|pass|otp)$",
+    re.IGNORECASE,
+)
+
+_CREDENTIALS = re.compile(r"(?<=//)[^/?#\s]*@")
+_QUERY_VALUE = re.compile(r"(?<=[?&#;])([^?&#;=\s]*)=([^&#\s]+)")
+
+
+def read_ids(records: Records, id_field: str | tuple[str, ...]) -> list[Any]:
+    """Each record's raw id. Several fields give a list; a record that has none gives None."""
+    if isinstance(id_field, str):
+        return column(records, id_field)
+    rows = zip(*(column(records, field) for field in id_field), strict=True)
+    return [None if all(map(is_absent, row)) else list(row) for row in rows]
+
+
+def safe_ids(raw: list[Any], scrubbers: Sequence[Scrubber]) -> list[Any]:
+    """Ids as JSON values. One that lost anything ends with a digest of the original."""
+    if all_are(str, raw):
+        ids = texts = raw
+    elif all_are(int, raw) and not scrubbers and max(map(abs, raw)) < 1 << 256:
+        return raw
+    else:
+        ids = list(map(_as_json, raw))
+        texts = [found if type(found) is str else as_text(found) for found in ids]
+    cleaned = _without_url_secrets(texts)
+    for scrub in scrubbers:
+        cleaned = scrub(cleaned)
+    if cleaned == texts and max(map(len, texts), default=0) <= LONGEST_ID:
+        return ids
+    return [
+        found if clean == text and len(text) <= LONGEST_ID else clean[:LONGEST_ID] + id_digest(text)
+        for found, text, clean in zip(ids, texts, cleaned, strict=True)
+    ]
+
+
+def id_digest(original: str) -> str:
+    """The ending of a cleaned id, by which the original finds it."""
+    digest = hashlib.sha256(original.encode(errors="surrogatepass"))
+    return DIGEST_MARK + digest.hexdigest()[:24]
+
+
+def _as_json(value: Any) -> Any:
+    if is_absent(value):
+        return None
+    converted = plain(value)
+    return str(value) if converted is None else converted
+
+
+def _without_url_secrets(texts: list[str]) -> list[str]:
+    joined = "\n".join(texts)
+    if printable(joined) != joined:
+        texts = list(map(printable, texts))
+    if "@" in joined:
+        texts = [_CREDENTIALS.sub("", text) if "@" in text else text for text in texts]
+    if "=" in joined:
+        texts = [_QUERY_VALUE.sub(_hide_secret, text) if "=" in text else text for text in texts]
+    return texts
+
+
+def _hide_secret(pair: re.Match[str]) -> str:
+    name, value = pair.groups()
+    # A value can be a whole URL, with secrets of its own, often percent-encoded.
+    holds_secret = ("=" in value or "%3d" in value.lower()) and SECRET_NAME.search(value)
+    return f"{name}=[redacted]" if holds_secret or SECRET_NAME.search(name) else pair[0]

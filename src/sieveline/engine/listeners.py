@@ -1,0 +1,63 @@
+"""Who hears about runs: one publisher for the process, and the traces open in this context."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Protocol, TypeVar
+
+from sieveline.engine.run import IdField, Receipt, Run
+
+if TYPE_CHECKING:
+    from sieveline.engine.recorder import Recorder
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Publisher(Protocol):
+    """Sends a run out, as spans, metrics, logs and audit entries."""
+
+    @property
+    def id_field(self) -> IdField: ...  # for runs that name none
+
+    @property
+    def audits(self) -> bool: ...  # then it needs payloads, and waits for the disk
+
+    def publish(self, run: Run) -> Receipt: ...
+
+
+class Collector(Protocol):
+    """Keeps runs for the code that opened it."""
+
+    @property
+    def id_field(self) -> IdField: ...
+
+    @property
+    def publisher(self) -> Publisher: ...  # used when the process has none
+
+    def collect(self, run: Run, receipt: Receipt | None) -> None: ...
+
+
+class Scope(NamedTuple):
+    collectors: tuple[Collector, ...] = ()
+    recorder: "Recorder | None" = None  # set while a custom stage runs
+
+
+scope: ContextVar[Scope | None] = ContextVar("sieveline_scope", default=None)
+publisher: Publisher | None = None
+
+
+def anyone() -> bool:
+    return scope.get() is not None or publisher is not None
+
+
+async def off_loop(fn: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Calls `fn`, in a thread if it will wait for the audit log's disk."""
+    if publisher is None or not publisher.audits:
+        return fn(*args, **kwargs)
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:  # not asyncio, so there is no loop to hand a thread's result to
+        return fn(*args, **kwargs)
+    return await asyncio.to_thread(fn, *args, **kwargs)

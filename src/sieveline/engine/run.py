@@ -1,0 +1,160 @@
+"""What happened in one call. Spans, metrics, logs and the audit are functions of a `Run`.
+
+A *position* is a record's index in the run's input. Records that a custom stage made get
+positions from `records_in` upwards.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from sieveline.tokens.json_text import printable, to_json
+
+IdField = str | tuple[str, ...] | None
+
+OVER_BUDGET = "over_budget"
+
+
+class Drop(NamedTuple):
+    reason: str
+    positions: Sequence[int]  # ascending
+    duplicate_of: Sequence[int] = ()  # for duplicates: the record that stayed, for each
+
+
+class Change(NamedTuple):
+    kind: str  # such as flagged, clipped, redacted, pinned
+    positions: Sequence[int]
+
+
+class Hit(NamedTuple):
+    position: int | None  # None for text outside the records
+    rule: str
+    field: str
+    action: str  # drop, flag or replace
+
+
+class Step(NamedTuple):
+    stage: str
+    start_ns: int
+    end_ns: int
+    records_in: int
+    records_out: int
+    tokens_before: int
+    tokens_after: int
+    drops: Sequence[Drop] = ()
+    changes: Sequence[Change] = ()
+    hits: Sequence[Hit] = ()
+    missing_fields: Sequence[str] = ()
+    # JSON facts that only some stages have: budget, overrun, emptied, pinned_lost, redactions...
+    details: Mapping[str, Any] = {}
+    rebuilt: Sequence[int] = ()  # records that went into a custom stage and cannot be followed
+    inside: str | None = None  # the custom stage that called this one
+    error: str | None = None  # the exception's type
+
+    def dropped(self) -> Sequence[int]:
+        """The positions that this step dropped, in input order."""
+        if len(self.drops) == 1:
+            return self.drops[0].positions
+        return sorted(position for drop in self.drops for position in drop.positions)
+
+
+class PolicyInfo(NamedTuple):
+    fingerprint: str
+    description: Mapping[str, Any]  # the JSON that was hashed
+    pinned: bool  # False if some part could not be hashed faithfully
+    name: str | None = None
+    ad_hoc: bool = False  # a stage called by itself, outside any pipeline
+
+
+class Payloads(NamedTuple):
+    """The call's content as JSON. Only the audit log asks for it, to digest or capture."""
+
+    received: bytes
+    delivered: bytes
+    arguments: Mapping[str, Any]  # the values of the policy's `arg` placeholders
+
+
+class Fate(NamedTuple):
+    fate: Literal["delivered", "dropped", "unknown"]
+    stage: str | None = None
+    reason: str | None = None
+    duplicate_of: int | None = None
+    changes: tuple[str, ...] = ()
+
+
+class Run(NamedTuple):
+    id: str
+    start_ns: int
+    end_ns: int
+    policy: PolicyInfo
+    tool: str | None
+    tokenizer: str
+    bindings: Mapping[str, Any]
+    records_in: int
+    tokens_before: int
+    tokens_after: int
+    steps: Sequence[Step]
+    delivered: Sequence[int]  # positions, in output order
+    id_field: IdField = None
+    ids: Sequence[Any] = ()  # by position, cleaned of secrets; None where a record has none
+    nested_policies: Sequence[str] = ()  # fingerprints of pipelines inside this one
+    enforced: bool = True  # False in observe mode: the run says what would have happened
+    error: str | None = None  # the exception's type; nothing was delivered
+    payloads: Payloads | None = None
+
+    @property
+    def records_out(self) -> int:
+        return len(self.delivered)
+
+    @property
+    def tenant(self) -> str | None:
+        tenant = self.bindings.get("tenant")
+        return None if tenant is None else as_text(tenant)
+
+    @property
+    def hits(self) -> list[Hit]:
+        return [hit for step in self.steps for hit in step.hits]
+
+    def id_at(self, position: int | None) -> Any:
+        return self.ids[position] if self.ids and position is not None else None
+
+    def ids_at(self, positions: Sequence[int]) -> list[Any]:
+        """The ids of those of these records that have one."""
+        ids = self.ids
+        return [found for p in positions if (found := ids[p]) is not None] if ids else []
+
+    def fates(self) -> dict[int, Fate]:
+        """One fate for each position, in order."""
+        failed = next((step.stage for step in reversed(self.steps) if step.error), None)
+        fates = dict.fromkeys(range(self.records_in), Fate("dropped", failed, "error"))
+        fates.update(dict.fromkeys(self.delivered, Fate("delivered")))
+        for step in self.steps:
+            fates.update(dict.fromkeys(step.rebuilt, Fate("unknown", step.stage, "rebuilt")))
+            for reason, positions, originals in step.drops:
+                fates.update(dict.fromkeys(positions, Fate("dropped", step.stage, reason)))
+                for position, original in zip(positions, originals, strict=False):
+                    fates[position] = Fate("dropped", step.stage, reason, original)
+        for step in self.steps:
+            for kind, positions in step.changes:
+                for position in fates.keys() & positions:
+                    fate = fates[position]
+                    fates[position] = Fate(*fate[:-1], (*fate.changes, kind))
+        return dict(sorted(fates.items()))
+
+
+class Receipt(NamedTuple):
+    """Where a run can be found again. Ids are in hexadecimal."""
+
+    trace_id: str
+    span_id: str
+    step_span_ids: Sequence[str]
+    parent_span_id: str | None = None
+    checkpoint: str | None = None  # the audit chain's head, with this run's entry in it
+    audit_error: str | None = None  # the type of the error that kept the entry from the log
+
+
+def as_text(value: Any) -> str:
+    """An id or a bound value as the text by which it is shown and compared."""
+    if isinstance(value, str):
+        return printable(value)
+    text = to_json(value)
+    return text[1:-1] if text.startswith('"') else text

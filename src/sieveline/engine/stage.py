@@ -1,0 +1,194 @@
+"""Stages with their parameters bound, and the definitions of the built-in ones."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from sieveline.engine import listeners, params
+from sieveline.engine.account import Account, Apply
+from sieveline.engine.fingerprint import concealed, describe, policy_info
+from sieveline.engine.ids import SECRET_NAME, Scrubber
+from sieveline.engine.placeholders import NO_DEFAULT, Placeholder, arg, filled, placeholders_in
+from sieveline.engine.recorder import Ready
+from sieveline.engine.run import PolicyInfo
+from sieveline.engine.runner import run
+from sieveline.errors import InputError, PolicyError
+from sieveline.records.intake import Records, as_records
+from sieveline.tokens.json_text import printable
+
+StageFunction = Callable[..., Any]
+
+_definitions: dict[int, "Definition"] = {}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """How a stage is checked and compiled. Making one registers it for its function."""
+
+    function: StageFunction  # what users call, and pass to `stage`
+    build: Callable[..., Apply]  # takes the checked parameters, in the function's order
+    checks: Mapping[str, params.Check]  # one for each parameter, in the same order
+    guards: bool = False  # the model must not choose its parameters, so `arg` is refused
+    budgets: bool = False  # it fits all of its output into its `max_tokens`
+    per_call: Sequence[str] = ()  # parameters that are call data, and not policy, in a plain call
+    version: Callable[[], Any] | None = None  # built-in data that the fingerprint must cover
+    scrubber: Callable[..., Scrubber] | None = None  # takes the same parameters as `build`
+
+    def __post_init__(self) -> None:
+        _definitions[id(self.function)] = self
+
+    def call(self, records: Iterable[Any], *values: Any) -> Records:
+        """The plain call, with the function's parameters in order."""
+        if listeners.anyone():
+            return Stage(self.function, dict(zip(self.checks, values, strict=True)), True)(records)
+        name = self.function.__name__
+        checked = map(partial(params.checked, name), self.checks, self.checks.values(), values)
+        return self.build(*checked)(as_records(records), None)
+
+
+class Gate(NamedTuple):
+    """A user's stage that gives its own account. `gate` hangs one on the function it makes."""
+
+    function: StageFunction
+    judge: StageFunction  # the user's code, which the fingerprint covers
+    apply: Callable[[Any, Records, Account | None], Records]
+
+
+class Stage:
+    """A function with its parameters checked, frozen and compiled. Made by `stage`."""
+
+    id_field = None
+    nested_policies: Sequence[str] = ()
+
+    def __init__(
+        self, function: StageFunction, given: Mapping[str, Any], plain_call: bool = False
+    ) -> None:
+        self.function = function
+        self.name = printable(getattr(function, "__name__", type(function).__name__))
+        self.definition = _definitions.get(id(function))
+        self._plain_call = plain_call
+        gate = getattr(function, "sieveline_gate", None)
+        # functools.wraps copies attributes, and a wrapper of a gate is not that gate.
+        self._gate: Gate | None = gate if gate and gate.function is function else None
+        self.params: dict[str, Any] = params.frozen(dict(given))
+        if not plain_call:
+            self._match_signature()
+        self._open = {k: found for k, v in self.params.items() if (found := placeholders_in(v))}
+        placeholders = [found for several in self._open.values() for found in several]
+        self.argument_names = [found.name for found in placeholders if found.kind == "arg"]
+        if self.definition:
+            self._check(self.definition)
+        else:
+            # Described now, while its closure has these values.
+            self._code = describe(self._gate.judge if self._gate else function)
+        self._ready = None if self._open else (self._compile(self.params),)
+
+    def __call__(self, records: Iterable[Any], /, **arguments: Any) -> Records:
+        return run(self, records, arguments)
+
+    def __repr__(self) -> str:
+        return f"stage({', '.join([self.name, *(f'{k}={v!r}' for k, v in self.params.items())])})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stage, (self.function, self.params)
+
+    @cached_property
+    def info(self) -> PolicyInfo:
+        return policy_info({"stages": [self.describe_policy()]})._replace(ad_hoc=True)
+
+    def describe_policy(self) -> dict[str, Any]:
+        described = {name: describe(value) for name, value in self.params.items()}
+        if self.definition is None:
+            for name, value in described.items():
+                if SECRET_NAME.search(name) and isinstance(value, str):
+                    described[name] = concealed(value, name)
+            return {
+                "use": self.name,
+                "$code": self._code,
+                "params": dict(sorted(described.items())),
+            }
+        if self._plain_call:
+            described.update({name: describe(arg(name)) for name in self.definition.per_call})
+        version = {"$version": self.definition.version()} if self.definition.version else {}
+        return {"use": self.name, **described, **version}
+
+    def ready(self, arguments: Mapping[str, Any]) -> Sequence[Ready]:
+        return self._ready or (self._compile(self.values(arguments)),)
+
+    def values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The checked parameters of one call, with placeholders filled in."""
+        values = dict(self.params)
+        for name in self._open:
+            value = filled(values[name], arguments)
+            if self.definition:
+                value = params.checked(self.name, name, self.definition.checks[name], value)
+            values[name] = value
+        return values
+
+    def _match_signature(self) -> None:
+        if not callable(self.function) or inspect.iscoroutinefunction(self.function):
+            raise PolicyError(
+                f"a stage is a plain function from records to records, not {self.name}"
+            )
+        try:
+            signature = inspect.signature(self.function)
+        except ValueError:  # some built-in functions publish no signature
+            return
+        try:
+            signature.bind_partial([], **self.params)  # so that a misspelling is named first
+            call = signature.bind([], **self.params)
+        except TypeError as error:
+            known = ", ".join(list(signature.parameters)[1:]) or "none"
+            raise PolicyError(f"{self.name}: {error}; its parameters are: {known}") from None
+        call.apply_defaults()
+        named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+        for name, parameter in list(signature.parameters.items())[1:]:
+            if parameter.kind in named:
+                self.params[name] = call.arguments[name]
+
+    def _check(self, definition: Definition) -> None:
+        if definition.guards and self.argument_names:
+            raise PolicyError(
+                f"{self.name} cannot take arg({self.argument_names[0]!r}), because the model "
+                "chooses tool arguments; use bound(...) and set it with bind(...)"
+            )
+        checked = {}
+        for name, check in definition.checks.items():
+            value = checked[name] = self.params[name]
+            if name not in self._open:
+                checked[name] = params.checked(self.name, name, check, value)
+            elif isinstance(value, Placeholder) and value.default is not NO_DEFAULT:
+                params.checked(self.name, name, check, value.default)
+        self.params = checked
+
+    def _compile(self, values: Mapping[str, Any]) -> Ready:
+        if self._gate:
+            return Ready(self.name, partial(self._gate.apply, values))
+        if self.definition is None:
+            return Ready(self.name, partial(self._call_custom, values), custom=True)
+        scrubber = self.definition.scrubber
+        apply = self.definition.build(*values.values())
+        return Ready(self.name, apply, False, scrubber and scrubber(*values.values()))
+
+    def _call_custom(
+        self, values: Mapping[str, Any], records: Records, _: Account | None
+    ) -> Records:
+        output = self.function(list(records), **values)
+        if not isinstance(output, list):
+            kind = "None" if output is None else f"a {type(output).__name__}"
+            raise PolicyError(f"the stage {self.name} returned {kind}; it must return a list")
+        try:
+            return as_records(output)
+        except InputError as error:
+            raise InputError(f"in the output of the stage {self.name}: {error}") from None
+
+
+def stage(fn: StageFunction, /, **parameters: Any) -> Stage:
+    """Binds a stage's parameters. They are checked and frozen now, not at the first call."""
+    if isinstance(fn, Stage):
+        return Stage(fn.function, {**fn.params, **parameters}) if parameters else fn
+    if isinstance(fn, partial) and not fn.args:
+        return stage(fn.func, **{**fn.keywords, **parameters})
+    return Stage(fn, parameters)

@@ -1,0 +1,1 @@
+"""The MCP proxy and the adapters for agent frameworks."""

@@ -1,0 +1,1 @@
+"""`trace()` and `instrument()`, which attach listeners to runs."""

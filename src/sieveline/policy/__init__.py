@@ -1,0 +1,1 @@
+"""Whole tool results: policy files, envelopes, the notice and `@shaped`."""

@@ -1,0 +1,1 @@
+"""Field paths, typed equality and conversion to plain dicts."""

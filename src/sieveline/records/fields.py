@@ -1,0 +1,102 @@
+"""Reads and rewrites fields. A field is a literal key if there is one, else a dotted path."""
+
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from numbers import Number
+from operator import contains, countOf, is_
+from typing import Any, Final
+
+from sieveline.records.intake import Record, Records
+from sieveline.tokens.json_text import MAX_DEPTH, as_dict, too_deep
+
+EVERY_STRING: Final = "*"
+
+
+class Several(list[Any]):
+    """The values that a path reached by going through a list."""
+
+
+class _Missing:
+    def __repr__(self) -> str:
+        return "MISSING"
+
+
+MISSING: Final = _Missing()
+
+
+def is_absent(value: Any) -> bool:
+    """Whether `value` is missing, None or NaN."""
+    if type(value) is Several:
+        return all(map(is_absent, value))
+    return value is None or value is MISSING or (isinstance(value, Number) and value != value)
+
+
+def lookup(value: Any, field: str, default: Any = None, depth: int = 0) -> Any:
+    """The value at `field`; `Several` if a list lies on the way."""
+    if type(value) is not dict:
+        if isinstance(value, list | tuple):
+            return _lookup_each(value, field, default, depth)
+        value = None if value is None else as_dict(value)
+        if value is None:
+            return default
+    if field in value:
+        return value[field]
+    head, dot, rest = field.partition(".")
+    return lookup(value[head], rest, default, depth + 1) if dot and head in value else default
+
+
+def _lookup_each(items: Sequence[Any], field: str, default: Any, depth: int) -> Several:
+    if depth > MAX_DEPTH:
+        raise too_deep()
+    reached = Several()
+    for item in items:
+        found = lookup(item, field, default, depth + 1)
+        reached.extend(found if type(found) is Several else (found,))
+    return reached
+
+
+def column(records: Records, field: str, default: Any = None) -> list[Any]:
+    """`lookup` for each record, a level at a time where the nesting is regular."""
+    if "." not in field:
+        return list(map(dict.get, records, repeat(field), repeat(default)))
+    head, _, rest = field.partition(".")
+    inner = column(records, head)
+    if all_are(dict, inner) and not any(map(contains, records, repeat(field))):
+        return column(inner, rest, default)
+    return [lookup(record, field, default) for record in records]
+
+
+def all_are(kind: type, values: Sequence[Any]) -> bool:
+    """Whether every value has exactly this type, which opens a stage's fast path."""
+    return countOf(map(type, values), kind) == len(values)
+
+
+def has_field(record: Record, field: str) -> bool:
+    return is_present(lookup(record, field, MISSING))
+
+
+def is_present(found: Any) -> bool:
+    """Whether a `lookup` with the default `MISSING` reached anything."""
+    if type(found) is Several:
+        return any(value is not MISSING for value in found)
+    return found is not MISSING
+
+
+def rewrite(value: Any, field: str, change: Callable[[Any], Any], depth: int = 0) -> Any:
+    """`value` with `change` applied at `field`. Only what changes is copied."""
+    if depth > MAX_DEPTH:
+        raise too_deep()
+    if isinstance(value, list | tuple):
+        items = [rewrite(item, field, change, depth + 1) for item in value]
+        return value if all(map(is_, items, value)) else items
+    fields = as_dict(value)
+    if fields is None:
+        return value
+    key, dot, rest = field.partition(".")
+    if field in fields:
+        key, new = field, change(fields[field])
+    elif dot and key in fields:
+        new = rewrite(fields[key], rest, change, depth + 1)
+    else:
+        return value
+    return value if new is fields[key] else {**fields, key: new}

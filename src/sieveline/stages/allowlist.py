@@ -1,0 +1,51 @@
+"""`allowlist`: the provenance gate."""
+
+from collections.abc import Iterable
+from itertools import compress
+from typing import Any, Literal
+
+from sieveline.engine import params
+from sieveline.engine.account import Account, Apply
+from sieveline.engine.stage import Definition
+from sieveline.records.equality import membership
+from sieveline.records.fields import MISSING, Several, column
+from sieveline.records.intake import Records
+from sieveline.stages.hosts import host_membership
+
+
+def allowlist(
+    records: Iterable[Any], field: str, allowed: Any, match: Literal["exact", "host"] = "exact"
+) -> Records:
+    """Keeps the records whose `field` is in `allowed`. A record without the field is dropped.
+
+    >>> allowlist([{"source": "docs"}, {"source": "forum"}, {}], "source", ["docs"])
+    [{'source': 'docs'}]
+    """
+    return ALLOWLIST.call(records, field, allowed, match)
+
+
+def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
+    test = host_membership(allowed) if match == "host" else membership(allowed)
+    may_reach_several = "." in field
+
+    def apply(records: Records, account: Account | None) -> Records:
+        values = column(records, field, MISSING)
+        passes = test(values)
+        if may_reach_several:
+            for index, value in enumerate(values):
+                if type(value) is Several:
+                    passes[index] = bool(value) and all(test(value))
+        if account:
+            account.expect(records, (field,))
+            account.keep(passes, "not_allowed")
+        return list(compress(records, passes))
+
+    return apply
+
+
+ALLOWLIST = Definition(
+    allowlist,
+    _build,
+    {"field": params.field, "allowed": params.members, "match": params.choice("exact", "host")},
+    guards=True,
+)

@@ -1,0 +1,61 @@
+"""`trim_to_budget`, and the pricing that every budget shares."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sieveline.engine import params
+from sieveline.engine.account import Account, Apply
+from sieveline.engine.run import OVER_BUDGET
+from sieveline.engine.stage import Definition
+from sieveline.records.intake import Record, Records
+from sieveline.tokens.counting import Tokenizer, active_serializer, active_tokenizer
+
+RECORD_OVERHEAD = 2  # for the separator and brackets around a record
+
+
+def trim_to_budget(
+    records: Iterable[Any],
+    max_tokens: int,
+    tokenizer: Tokenizer | str | None = None,
+    min_records: int = 0,
+) -> Records:
+    """Keeps the leading records that fit in `max_tokens`, and always the first `min_records`.
+
+    >>> trim_to_budget([{"n": 1}, {"n": 2}, {"n": 3}], max_tokens=9)
+    [{'n': 1}, {'n': 2}]
+    """
+    return TRIM_TO_BUDGET.call(records, max_tokens, tokenizer, min_records)
+
+
+def price(record: Record, tokenizer: Tokenizer) -> int:
+    return tokenizer(active_serializer()(record)) + RECORD_OVERHEAD
+
+
+def note_budget(account: Account, budget: int, spent: int, emptied: bool) -> None:
+    account.details.update(budget=budget, overrun=max(spent - budget, 0), emptied=emptied)
+
+
+def _build(max_tokens: int, tokenizer: Tokenizer | None, min_records: int) -> Apply:
+    def apply(records: Records, account: Account | None) -> Records:
+        count_tokens = tokenizer or active_tokenizer()
+        spent = kept = 0
+        for record in records:
+            cost = price(record, count_tokens)
+            if spent + cost > max_tokens and kept >= min_records:
+                break
+            spent += cost
+            kept += 1
+        if account:
+            account.arrange(range(kept), len(records), OVER_BUDGET)
+            note_budget(account, max_tokens, spent, emptied=bool(records) and not kept)
+        return records[:kept]
+
+    return apply
+
+
+TRIM_TO_BUDGET = Definition(
+    trim_to_budget,
+    _build,
+    {"max_tokens": params.amount, "tokenizer": params.tokenizer, "min_records": params.amount},
+    budgets=True,
+)

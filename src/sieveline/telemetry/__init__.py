@@ -1,0 +1,1 @@
+"""Spans, metrics, logs and alerts, each a function of a `Run`."""

@@ -1,0 +1,101 @@
+"""What a run's spans say. Live export and export from the audit log both start here."""
+
+from typing import Any, NamedTuple
+
+from sieveline.engine.run import Receipt, Run, Step, as_text
+from sieveline.telemetry import names
+
+MAX_ID_BYTES = 4096  # a full batch of spans must stay under gRPC's 4 MiB
+MAX_TEXT = 256
+
+_ID_OVERHEAD = 6  # the most that OTLP spends on framing one string of an array
+_KINDS = {
+    "allowlist": "GUARDRAIL",
+    "quarantine": "GUARDRAIL",
+    "redact": "GUARDRAIL",
+    "rank": "RERANKER",
+    "rescore": "RERANKER",
+}
+_DETAILS = {
+    "budget": names.BUDGET,
+    "overrun": names.BUDGET_OVERRUN,
+    "emptied": names.BUDGET_EMPTIED,
+}
+
+
+class SpanData(NamedTuple):
+    name: str
+    start_ns: int
+    end_ns: int
+    attributes: dict[str, Any]
+    failed: bool
+
+
+def run_span(run: Run) -> SpanData:
+    attributes = _common(run, run)
+    attributes[names.SPAN_KIND] = "CHAIN"
+    attributes[names.QUARANTINE_HITS] = len(run.hits)
+    attributes[names.TOKENIZER] = run.tokenizer
+    attributes[names.ENFORCED] = run.enforced
+    labels = {
+        names.TOOL_NAME: run.tool,
+        names.POLICY_NAME: run.policy.name,
+        names.TENANT: run.tenant,
+    }
+    attributes.update({name: text[:MAX_TEXT] for name, text in labels.items() if text})
+    return SpanData(names.RUN_SPAN, run.start_ns, run.end_ns, attributes, run.error is not None)
+
+
+def audit_attributes(receipt: Receipt) -> dict[str, str]:
+    """What the run span gains once the audit entry has been written."""
+    known = {names.AUDIT_CHECKPOINT: receipt.checkpoint, names.AUDIT_ERROR: receipt.audit_error}
+    return {name: value for name, value in known.items() if value}
+
+
+def stage_span(run: Run, step: Step) -> SpanData:
+    attributes = _common(run, step)
+    ids, truncated = _dropped_ids(run, step)
+    attributes[names.SPAN_KIND] = _KINDS.get(step.stage, "CHAIN")
+    attributes[names.STAGE_NAME] = step.stage
+    attributes[names.DROPPED_COUNT] = sum([len(drop.positions) for drop in step.drops])
+    attributes[names.DROPPED_IDS] = ids
+    attributes[names.DROPPED_IDS_TRUNCATED] = truncated
+    if step.drops:
+        attributes[names.DROPPED_REASONS] = tuple(drop.reason for drop in step.drops)
+    if step.hits or step.stage == "quarantine":
+        attributes[names.QUARANTINE_HITS] = len(step.hits)
+        attributes[names.QUARANTINE_RULES] = tuple(sorted({hit.rule for hit in step.hits}))
+    if step.missing_fields:
+        attributes[names.MISSING_FIELDS] = tuple(map(as_text, step.missing_fields))
+    for key in step.details.keys() & _DETAILS:
+        attributes[_DETAILS[key]] = step.details[key]
+    name = f"{names.SCOPE}.{step.stage}"
+    return SpanData(name, step.start_ns, step.end_ns, attributes, step.error is not None)
+
+
+def _common(run: Run, part: Run | Step) -> dict[str, Any]:
+    attributes: dict[str, Any] = {
+        names.FINGERPRINT: run.policy.fingerprint,
+        names.RUN_ID: run.id,
+        names.RECORDS_IN: part.records_in,
+        names.RECORDS_OUT: part.records_out,
+        names.TOKENS_BEFORE: part.tokens_before,
+        names.TOKENS_AFTER: part.tokens_after,
+        names.TOKENS_DELTA: part.tokens_after - part.tokens_before,
+    }
+    if part.error:
+        attributes[names.ERROR_TYPE] = part.error
+    return attributes
+
+
+def _dropped_ids(run: Run, step: Step) -> tuple[tuple[str, ...], bool]:
+    texts: list[str] = []
+    room = MAX_ID_BYTES
+    for position in step.dropped() if run.ids and step.drops else ():
+        if (found := run.ids[position]) is not None:
+            text = found if type(found) is str else as_text(found)
+            room -= (len(text) if text.isascii() else len(text.encode())) + _ID_OVERHEAD
+            if room < 0:
+                return tuple(texts), True
+            texts.append(text)
+    return tuple(texts), False

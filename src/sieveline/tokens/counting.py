@@ -1,0 +1,78 @@
+"""Counts and serializes with the tokenizer and serializer now in force."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from sieveline.errors import PolicyError
+from sieveline.tokens.json_text import to_json
+
+Tokenizer = Callable[[str], int]
+Serializer = Callable[[Any], str]
+
+CHARS_PER_TOKEN = 4
+
+
+def estimate(text: str) -> int:
+    """The built-in tokenizer: a token for every four characters, rounded up."""
+    return -(-len(text) // CHARS_PER_TOKEN)
+
+
+_tokenizer: Tokenizer = estimate
+_serializer: Serializer = to_json
+_scoped_tokenizer: ContextVar[Tokenizer | None] = ContextVar("sieveline_tokenizer", default=None)
+_scoped_serializer: ContextVar[Serializer | None] = ContextVar("sieveline_serializer", default=None)
+
+
+def active_tokenizer() -> Tokenizer:
+    return _scoped_tokenizer.get() or _tokenizer
+
+
+def active_serializer() -> Serializer:
+    return _scoped_serializer.get() or _serializer
+
+
+def serialize(value: Any) -> str:
+    """The text that stands for `value`. A string stands for itself."""
+    return value if isinstance(value, str) else active_serializer()(value)
+
+
+def count(value: Any, tokenizer: Tokenizer | None = None) -> int:
+    """The tokens in `serialize(value)`."""
+    return (tokenizer or active_tokenizer())(serialize(value))
+
+
+def set_tokenizer(fn: Tokenizer | None) -> None:
+    """Sets the tokenizer of the whole process. `None` restores the estimate."""
+    global _tokenizer
+    _require_callable("tokenizer", fn)
+    _tokenizer = fn or estimate
+
+
+def set_serializer(fn: Serializer | None) -> None:
+    """Sets the serializer of the whole process. `None` restores compact JSON."""
+    global _serializer
+    _require_callable("serializer", fn)
+    _serializer = fn or to_json
+
+
+@contextmanager
+def scoped(
+    tokenizer: Tokenizer | None = None, serializer: Serializer | None = None
+) -> Iterator[None]:
+    """Overrides the tokenizer, the serializer or both, for this thread or task only."""
+    _require_callable("tokenizer", tokenizer)
+    _require_callable("serializer", serializer)
+    outer_tokenizer = _scoped_tokenizer.set(tokenizer or _scoped_tokenizer.get())
+    outer_serializer = _scoped_serializer.set(serializer or _scoped_serializer.get())
+    try:
+        yield
+    finally:
+        _scoped_tokenizer.reset(outer_tokenizer)
+        _scoped_serializer.reset(outer_serializer)
+
+
+def _require_callable(role: str, fn: object) -> None:
+    if fn is not None and not callable(fn):
+        raise PolicyError(f"a {role} must be a function or None, not {type(fn).__name__}")

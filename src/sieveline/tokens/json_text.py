@@ -1,0 +1,123 @@
+"""The default serializer: compact JSON that is valid for any Python value."""
+
+import binascii
+import dataclasses
+import json
+import math
+import re
+from collections import deque
+from collections.abc import Callable, Mapping, Set, ValuesView
+from datetime import date, time
+from enum import Enum
+from typing import Any
+
+import orjson
+
+from sieveline.errors import InputError
+
+MAX_DEPTH = 254  # orjson's own limit
+SEQUENCES = (list, tuple, deque, ValuesView)
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_UTF8_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_LONGEST_NUMBER_BITS = 14_000  # Python's JSON parser refuses numbers of over 4,300 digits
+
+
+def too_deep() -> InputError:
+    return InputError(f"a value is nested more than {MAX_DEPTH} levels deep, or contains itself")
+
+
+def as_dict(value: Any) -> dict[Any, Any] | None:
+    """The fields of a mapping, dataclass or pydantic model; None for anything else."""
+    if type(value) is dict:
+        return value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(type(value), "__dataclass_fields__"):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(type(value), "model_dump"):
+        dumped = value.model_dump()
+        return dumped if isinstance(dumped, dict) else None
+    return None
+
+
+def dump(value: Any) -> bytes:
+    """`value` as compact JSON in UTF-8."""
+    try:
+        return orjson.dumps(value, None, orjson.OPT_PASSTHROUGH_DATACLASS)
+    except TypeError:
+        return orjson.dumps(_convert(value, _beyond_orjson, 0))
+
+
+def to_json(value: Any) -> str:
+    return dump(value).decode()
+
+
+def json_length(value: Any) -> int:
+    """`len(to_json(value))`, without building the string."""
+    data = dump(value)
+    return len(data if data.isascii() else data.translate(None, _UTF8_CONTINUATIONS))
+
+
+def plain(value: Any) -> Any:
+    """A copy of `value` that holds JSON's types only."""
+    return _convert(value, lambda scalar: scalar, 0)
+
+
+def printable(text: str) -> str:
+    """`text` with any half of a surrogate pair spelled out, so that it encodes as UTF-8."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _convert(value: Any, finish: Callable[[Any], Any], depth: int) -> Any:
+    if isinstance(value, Enum):
+        return _convert(value.value, finish, depth)
+    if value is None or isinstance(value, str | int | float):
+        return finish(_scalar(value))
+    fields = as_dict(value)
+    if fields is None and not isinstance(value, (*SEQUENCES, Set)):
+        if hasattr(type(value), "tolist"):
+            return _convert(value.tolist(), finish, depth)
+        return finish(_describe(value))
+    if depth >= MAX_DEPTH:
+        raise too_deep()
+    if fields is None:
+        items = [_convert(item, finish, depth + 1) for item in value]
+        return sorted(items, key=dump) if isinstance(value, Set) else items
+    converted: dict[str, Any] = {}
+    for key, item in fields.items():
+        name = plain(key)
+        name = printable(name) if isinstance(name, str) else to_json(name)
+        while name in converted:  # 1 and "1" are two keys, and both values must survive
+            name += "_"
+        converted[name] = _convert(item, finish, depth + 1)
+    return converted
+
+
+def _scalar(value: str | int | float | None) -> str | int | float | None:
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, int) and value.bit_length() > _LONGEST_NUMBER_BITS:
+        from decimal import Decimal
+
+        return format(Decimal(value), "f")
+    return value
+
+
+def _beyond_orjson(scalar: Any) -> Any:
+    """Spells out the integers and strings that are valid JSON but that orjson refuses."""
+    try:
+        orjson.dumps(scalar)
+    except TypeError:
+        return orjson.Fragment(printable(json.dumps(scalar, ensure_ascii=False)))
+    return scalar
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return binascii.b2a_base64(bytes(value), newline=False).decode()
+    if type(value).__str__ is object.__str__:
+        return f"<{type(value).__name__}>"
+    return _ADDRESS.sub("", str(value))

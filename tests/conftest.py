@@ -1,0 +1,53 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from sieveline import tokens
+
+settings.register_profile(
+    "quick",
+    max_examples=100,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's telemetry settings or audit log, or another test's tokenizer."""
+    for name in list(os.environ):
+        if name.startswith(("OTEL_", "SIEVELINE_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SIEVELINE_AUDIT", str(tmp_path / "default-audit.db"))
+    yield
+    tokens.set_tokenizer(None)
+    tokens.set_serializer(None)
+
+
+@pytest.fixture(scope="session")
+def o200k():
+    if not os.environ.get("TIKTOKEN_CACHE_DIR"):
+        pytest.skip("needs the o200k_base vocabulary in TIKTOKEN_CACHE_DIR")
+    return tokens.tiktoken_tokenizer("o200k_base")
+
+
+@pytest.fixture(scope="session")
+def tiny_vocabulary():
+    """A real tiktoken encoding of single bytes and a few merges, with nothing to download."""
+    import tiktoken
+
+    from sieveline.tokens.vocabularies import Vocabulary
+
+    merges = [b"he", b"ll", b"hell", b"hello", b"th", b"the", b" the", b"in", b"er", b'":', b'",']
+    pieces = [bytes([byte]) for byte in range(256)] + merges
+    encoding = tiktoken.Encoding(
+        "tiny",
+        pat_str=r" ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+",
+        mergeable_ranks={piece: rank for rank, piece in enumerate(pieces)},
+        special_tokens={"<|endoftext|>": len(pieces)},
+    )
+    return Vocabulary(encoding)
