@@ -1,0 +1,1 @@
+"""The text analysis that `rescore` and `focus` share."""
