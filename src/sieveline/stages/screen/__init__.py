@@ -1,0 +1,1 @@
+"""Finds blunt prompt-injection markers in text."""
