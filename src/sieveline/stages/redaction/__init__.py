@@ -1,0 +1,1 @@
+"""What `redact` looks for, and how it is taken out of text."""

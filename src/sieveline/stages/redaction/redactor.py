@@ -1,0 +1,119 @@
+"""Runs the detectors and a user's patterns over many texts at once."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from sieveline.stages.redaction.detectors import DETECTORS, Detector
+from sieveline.stages.screen.patterns import Patterns, compiled
+
+# No UTF-8 holds this byte and no pattern matches it, so a match never spans two texts.
+_BETWEEN = b"\xff"
+
+Span = tuple[int, int, str]  # start, end, kind
+
+
+class Redacted(NamedTuple):
+    text: str
+    kinds: Sequence[str]  # one for each replacement
+
+
+def mark(kind: str) -> str:
+    return f"[redacted:{kind}]"
+
+
+class Redactor:
+    def __init__(self, kinds: Sequence[str], patterns: Patterns) -> None:
+        self.kinds = kinds
+        self._patterns = [(name, compiled(pattern)) for name, pattern in patterns]
+        self._hint = "|".join(DETECTORS[kind].hint for kind in kinds)
+
+    @property
+    def has_hints(self) -> bool:
+        """Whether `hinted` can rule a value out. A user's pattern may not match its JSON."""
+        return not self._patterns
+
+    def hinted(self, pieces: Sequence[bytes]) -> Iterator[int]:
+        """The indexes of the pieces of text or JSON that a built-in detector might match."""
+        if not self.kinds:
+            return
+        search = _builtin(self._hint).search
+        joined = _BETWEEN.join(pieces)
+        found = search(joined)
+        starts = _starts(pieces) if found else []
+        while found:
+            following = bisect_right(starts, found.start())
+            yield following - 1
+            found = search(joined, starts[following])
+
+    def redact(self, texts: Iterable[str]) -> dict[str, Redacted]:
+        """What becomes of each text that holds a secret. The others are left out."""
+        distinct = list(dict.fromkeys(texts))
+        pieces = [text.encode(errors="surrogatepass") for text in distinct]
+        spans: defaultdict[int, list[Span]] = defaultdict(list)
+        if self.kinds and _builtin(self._hint).search(joined := _BETWEEN.join(pieces)):
+            starts = _starts(pieces)
+            for kind in self.kinds:
+                for start, end in _detect(DETECTORS[kind], joined):
+                    index = bisect_right(starts, start) - 1
+                    spans[index].append((start - starts[index], end - starts[index], kind))
+        for name, pattern in self._patterns:  # text by text, so that ^ and $ keep their meaning
+            for index, piece in enumerate(pieces):
+                for found in pattern.finditer(piece):
+                    if found.end() > found.start():
+                        spans[index].append((*found.span(), name))
+        return {distinct[index]: _replace(pieces[index], spans[index]) for index in spans}
+
+    def scrub(self, texts: list[str]) -> list[str]:
+        """Ids and field names with secrets removed, also those that percent-encoding hides."""
+        texts = self._cleaned(texts)
+        decoded = {text: unquote(text) for text in texts if "%" in text}
+        if not decoded or not (hidden := self.redact(decoded.values())):
+            return texts
+        return [hidden[decoded[t]].text if decoded.get(t) in hidden else t for t in texts]
+
+    def _cleaned(self, texts: list[str]) -> list[str]:
+        found = self.redact(texts)
+        return [found[text].text if text in found else text for text in texts] if found else texts
+
+
+@lru_cache(maxsize=256)
+def _builtin(pattern: str) -> Any:
+    """Unlike a user's patterns, these have a group and mind letter case."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern.encode(), options)
+
+
+def _starts(pieces: Sequence[bytes]) -> list[int]:
+    return list(accumulate((len(piece) + len(_BETWEEN) for piece in pieces), initial=0))
+
+
+def _detect(detector: Detector, text: bytes) -> Iterator[tuple[int, int]]:
+    search = _builtin(detector.pattern).search
+    position = 0
+    while found := search(text, position):
+        start, position = found.span(1)
+        end = detector.confirm(text, start, position) if detector.confirm else position
+        if end is not None:
+            yield start, end
+        elif detector.overlaps:
+            position = start + 1
+
+
+def _replace(text: bytes, spans: list[Span]) -> Redacted:
+    """Spans that overlap go as one, under the kind of the first and longest."""
+    parts, kinds, done = [], [], 0
+    for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            parts += [text[done:start], mark(kind).encode()]
+            kinds.append(kind)
+        done = max(done, end)
+    parts.append(text[done:])
+    return Redacted(b"".join(parts).decode(errors="surrogatepass"), kinds)
