@@ -54,6 +54,11 @@ class Account:
             self.rewritten = True
             self.changes.append(Change(kind, indexes))
 
+    def adopt(self, other: "Account") -> None:
+        """Takes over the account of a trial run that turned out to be the real one."""
+        for name in self.__slots__:
+            setattr(self, name, getattr(other, name))
+
     def expect(self, records: Records, fields: Iterable[str]) -> None:
         """Notes each of `fields` that no record has."""
         for field in fields:

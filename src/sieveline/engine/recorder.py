@@ -19,6 +19,8 @@ from sieveline.tokens.counting import active_tokenizer
 from sieveline.tokens.json_text import dump, printable
 from sieveline.tokens.names import name_of
 
+_LONGEST_TOOL_NAME = 256
+
 
 class Ready(NamedTuple):
     """A stage with every parameter filled in."""
@@ -51,7 +53,7 @@ class Recorder:
         }
         self._own_id_field = id_field
         self._policy = policy
-        self._tool = tool and printable(tool)
+        self._tool = tool and printable(tool[:_LONGEST_TOOL_NAME])
         self._enforced = enforced
         self._audits = self._publisher is not None and self._publisher.audits
         self._meter = Meter() if self._publisher else None
@@ -109,6 +111,10 @@ class Recorder:
         """Applies the next stage to what the last one returned."""
         records, self._positions = self._apply(stage, records, self._positions, self._meter)
         return records
+
+    @property
+    def listening(self) -> bool:
+        return self._publisher is not None
 
     @property
     def in_custom_stage(self) -> bool:

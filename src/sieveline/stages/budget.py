@@ -31,20 +31,29 @@ def price(record: Record, tokenizer: Tokenizer) -> int:
     return tokenizer(active_serializer()(record)) + RECORD_OVERHEAD
 
 
+def leading_within(
+    records: Records, budget: int, tokenizer: Tokenizer, at_least: int = 0
+) -> tuple[int, int]:
+    """How many of the leading records fit, and what they cost."""
+    spent = kept = 0
+    for record in records:
+        cost = price(record, tokenizer)
+        if spent + cost > budget and kept >= at_least:
+            break
+        spent += cost
+        kept += 1
+    return kept, spent
+
+
 def note_budget(account: Account, budget: int, spent: int, emptied: bool) -> None:
     account.details.update(budget=budget, overrun=max(spent - budget, 0), emptied=emptied)
 
 
 def _build(max_tokens: int, tokenizer: Tokenizer | None, min_records: int) -> Apply:
     def apply(records: Records, account: Account | None) -> Records:
-        count_tokens = tokenizer or active_tokenizer()
-        spent = kept = 0
-        for record in records:
-            cost = price(record, count_tokens)
-            if spent + cost > max_tokens and kept >= min_records:
-                break
-            spent += cost
-            kept += 1
+        kept, spent = leading_within(
+            records, max_tokens, tokenizer or active_tokenizer(), min_records
+        )
         if account:
             account.arrange(range(kept), len(records), OVER_BUDGET)
             note_budget(account, max_tokens, spent, emptied=bool(records) and not kept)

@@ -1,0 +1,5 @@
+"""`python -m sieveline`."""
+
+from sieveline.cli.main import main
+
+main()

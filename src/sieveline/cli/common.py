@@ -1,0 +1,75 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sieveline.errors import InputError
+
+PolicyArgument = Annotated[Path, typer.Argument(metavar="POLICY", help="A TOML policy file.")]
+AuditOption = Annotated[
+    str | None,
+    typer.Option(
+        "--audit",
+        envvar="SIEVELINE_AUDIT",
+        metavar="LOG",
+        help="The audit log. The default is in your state folder.",
+    ),
+]
+BindOption = Annotated[
+    list[str] | None,
+    typer.Option("--bind", metavar="K=V", help="A value for a `bound` placeholder, or the tenant."),
+]
+
+
+def audit_location(given: str | None) -> str:
+    import platformdirs
+
+    return given or str(platformdirs.user_state_path("sieveline") / "audit.db")
+
+
+def named_values(option: str, pairs: Iterable[str] | None) -> dict[str, Any]:
+    """K=V pairs. V is JSON if it is a list, a quoted string, a boolean or an exact number."""
+    values = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            raise InputError(f"{option} takes NAME=VALUE, not {pair!r}")
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            value = text
+        # 1.10 and 1e3 would not survive as numbers, and may be a version or a search term.
+        is_exact = isinstance(value, int | float) and json.dumps(value) == text and value == value
+        values[name] = value if is_exact or isinstance(value, str | list) else text
+    return values
+
+
+def terminal_text(text: str) -> str:
+    """`text` with control and direction characters spelled out, so that it stays text."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def write_result(text: str) -> None:
+    """Writes data to stdout in UTF-8, whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def write_json(text: str) -> None:
+    """Writes JSON text. On a terminal, characters that could steer it are escaped."""
+    if sys.stdout.isatty() and not text.isprintable():
+        text = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+    write_result(text)
+
+
+def say(text: str = "", *, error: bool = False) -> None:
+    """Prints lines for a person to read."""
+    typer.echo("\n".join(map(terminal_text, text.split("\n"))), err=error)

@@ -1,0 +1,75 @@
+"""`sieveline run`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sieveline.cli.common import (
+    AuditOption,
+    BindOption,
+    PolicyArgument,
+    audit_location,
+    named_values,
+    say,
+    write_json,
+)
+from sieveline.engine.placeholders import bind
+from sieveline.errors import InputError, PolicyError
+from sieveline.observe.instrumentation import instrument
+from sieveline.observe.tracing import trace
+from sieveline.policy.policy import Policy
+from sieveline.records.parsing import read_result
+from sieveline.tokens.json_text import to_json
+
+
+def run(
+    policy_file: PolicyArgument,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="JSON or JSON Lines. Default: stdin.")
+    ] = None,
+    tool: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The tool's name; needed if there are several rules."),
+    ] = None,
+    arg: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="A value for an `arg` placeholder.")
+    ] = None,
+    bound: BindOption = None,
+    audit: AuditOption = None,
+    no_audit: Annotated[bool, typer.Option("--no-audit", help="Write no audit entry.")] = False,
+) -> None:
+    """Shape one tool result. JSON goes to stdout; the stage table and any notice to stderr.
+
+    Example: sieveline run policy.toml result.json --arg q="connection timeout"
+    """
+    policy = Policy.load(policy_file)
+    if tool is None and len(policy.rules) > 1:
+        patterns = ", ".join(rule.match for rule in policy.rules)
+        raise PolicyError(f"the policy has several rules ({patterns}), so give --tool NAME")
+    if tool is None and policy.rules and not set("*?[") & set(policy.rules[0].match):
+        tool = policy.rules[0].match
+    arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
+    result = read_input(file)
+    log = None if no_audit else audit_location(audit)
+    with instrument(audit=log, log_level="warning"), bind(**bindings), trace() as recorded:
+        shaped = policy.shape(result, tool, arguments)
+        write_json(to_json(shaped.value))
+    say(recorded.report(), error=True)
+    if policy.mode == "observe":
+        say("Observe mode: the table shows what would have happened.", error=True)
+    if shaped.notice and not isinstance(shaped.value, dict):
+        say(shaped.notice, error=True)
+
+
+def read_input(file: Path | None) -> Any:
+    if file is None or str(file) == "-":
+        return read_result(sys.stdin.buffer)
+    try:
+        with file.open("rb") as stream:
+            return read_result(stream)
+    except OSError as error:
+        raise InputError(f"{file}: it cannot be read: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None

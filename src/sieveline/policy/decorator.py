@@ -1,0 +1,106 @@
+"""`@shaped`: puts a pipeline on a tool's return value."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ParamSpec, TypeVar, cast
+
+from sieveline.engine import listeners, params
+from sieveline.engine.pipeline import Pipeline
+from sieveline.engine.recorder import Recorder
+from sieveline.engine.runner import run
+from sieveline.engine.stage import StageFunction
+from sieveline.errors import PolicyError
+from sieveline.policy.file import kept_paths
+from sieveline.policy.result import separate_blocks
+from sieveline.policy.rule import Rule
+from sieveline.policy.shaping import shape_records
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Arguments = Mapping[str, Any]
+
+
+def shaped(
+    pipe: StageFunction | Iterable[StageFunction],
+    *,
+    name: str | None = None,
+    records: str | None = None,
+    keep: params.Fields = (),
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Shapes what a tool returns, with a pipeline or a list of stages.
+
+    `name` is the tool's name in telemetry. For a result in an envelope, `records` is the path
+    to its list, and `keep` names the other lists that may stay.
+    """
+    if not isinstance(pipe, Pipeline):
+        pipe = Pipeline([pipe] if callable(pipe) else pipe)
+    pipeline = pipe
+    path = params.checked("shaped", "records", params.optional(params.field), records)
+    kept = params.checked("shaped", "keep", kept_paths, keep)
+    if kept and path is None:
+        raise PolicyError("shaped: keep names lists beside the records, so it needs records=")
+
+    def decorate(tool: Callable[P, R]) -> Callable[P, R]:
+        tool_name = name or getattr(tool, "__name__", type(tool).__name__)
+        read_arguments = _argument_reader(tool, pipeline)
+        rule = path and Rule(pipeline, pipeline.info, records=path, keep=kept)
+
+        def shape(result: Any, arguments: Arguments) -> Any:
+            if not rule:
+                return run(pipeline, result, arguments, tool_name)
+            with Recorder(rule.info, tool=tool_name, id_field=pipeline.id_field) as recorder:
+                return shape_records(rule, result, arguments, recorder, separate_blocks).value
+
+        wrapper = _wrap(tool, shape, read_arguments)
+        return cast("Callable[P, R]", functools.wraps(tool)(wrapper))
+
+    return decorate
+
+
+def _wrap(
+    tool: Callable[..., Any],
+    shape: Callable[[Any, Arguments], Any],
+    read_arguments: Callable[..., Arguments],
+) -> Callable[..., Any]:
+    """Stages need the whole batch, so a generator of either kind is read to its end first."""
+
+    async def finish(result: Any, arguments: Arguments) -> Any:
+        if inspect.isawaitable(result):
+            result = await result
+        if inspect.isasyncgen(result):
+            result = [record async for record in result]
+        return await listeners.off_loop(shape, result, arguments)
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await finish(tool(*args, **kwargs), read_arguments(*args, **kwargs))
+
+    async def async_generator(*args: Any, **kwargs: Any) -> Any:
+        for record in await coroutine(*args, **kwargs):
+            yield record
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        result = tool(*args, **kwargs)
+        is_pending = type(result) is not list and (
+            inspect.isawaitable(result) or inspect.isasyncgen(result)
+        )
+        return (finish if is_pending else shape)(result, read_arguments(*args, **kwargs))
+
+    if inspect.isasyncgenfunction(tool):
+        return async_generator
+    is_async = inspect.iscoroutinefunction(tool) or inspect.iscoroutinefunction(type(tool).__call__)
+    return coroutine if is_async else function
+
+
+def _argument_reader(tool: Callable[..., Any], pipeline: Pipeline) -> Callable[..., Arguments]:
+    if not pipeline.argument_names:
+        return lambda *args, **kwargs: {}
+    signature = inspect.signature(tool)
+
+    def read(*args: Any, **kwargs: Any) -> Arguments:
+        call = signature.bind(*args, **kwargs)
+        call.apply_defaults()
+        return {**kwargs, **call.arguments}
+
+    return read

@@ -1,0 +1,156 @@
+"""Reads and validates a policy file. Each error names its place."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from sieveline.engine import params
+from sieveline.engine.fingerprint import policy_info
+from sieveline.engine.pipeline import Pipeline
+from sieveline.engine.placeholders import arg, bound
+from sieveline.engine.stage import Stage, stage
+from sieveline.errors import PolicyError
+from sieveline.policy.rule import Rule
+from sieveline.records.fields import EVERY_STRING
+from sieveline.stages.catalogue import STAGES
+from sieveline.tokens.counting import Tokenizer
+from sieveline.tokens.names import POLICY_DEFAULT, tokenizer_named
+
+MAX_POLICY_BYTES = 4 * 1024 * 1024
+
+_TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "tools")
+_RULE_KEYS = ("match", "records", "keep", "id_field", "stages")
+
+
+class Settings(NamedTuple):
+    name: str | None
+    tokenizer: Tokenizer
+    mode: str
+    unmatched: str
+    rules: tuple[Rule, ...]
+    fallback: Rule
+
+
+def read_policy(path: str | os.PathLike[str]) -> Settings:
+    import tomllib
+
+    with _at(os.fspath(path)):
+        try:
+            with open(path, encoding="utf-8-sig") as file:
+                text = file.read(MAX_POLICY_BYTES + 1)
+            if len(text) > MAX_POLICY_BYTES:
+                raise PolicyError(f"it is over the limit of {MAX_POLICY_BYTES >> 20} MiB")
+            return parse_policy(tomllib.loads(text))
+        except OSError as error:
+            raise PolicyError(f"it cannot be read: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise PolicyError("it is not UTF-8 text, as TOML requires; save it as UTF-8") from None
+        except RecursionError:
+            raise PolicyError("its values are nested too deeply") from None
+        except PolicyError:
+            raise
+        except ValueError as error:
+            raise PolicyError(f"it is not valid TOML: {error}") from None
+
+
+def parse_policy(document: Mapping[str, Any]) -> Settings:
+    _require_table(document, _TOP_KEYS)
+    name = _setting(document, "name", params.text, None)
+    tokenizer = _setting(document, "tokenizer", params.text, POLICY_DEFAULT)
+    mode = _setting(document, "mode", params.choice("enforce", "observe"), "enforce")
+    unmatched = _setting(document, "unmatched", params.choice("screen", "pass", "block"), "screen")
+    if not document:
+        raise PolicyError("it is empty; add a [[tools]] rule")
+    rules = []
+    for number, table in enumerate(_setting(document, "tools", _tables, []), 1):
+        with _at(f"[[tools]] rule {number}"):
+            rules.append(_rule(table, name, tokenizer))
+    screen = Pipeline([_stage({"use": "quarantine"})] if unmatched == "screen" else [])
+    description = {"unmatched": unmatched, "tokenizer": tokenizer, **screen.describe_policy()}
+    fallback = Rule(screen, policy_info(description, name))
+    return Settings(name, tokenizer_named(tokenizer), mode, unmatched, tuple(rules), fallback)
+
+
+def _rule(table: Any, name: str | None, tokenizer: str) -> Rule:
+    _require_table(table, _RULE_KEYS)
+    if "stages" not in table:
+        raise PolicyError("it has no stages; write stages = [] to let its tools' records pass")
+    stages = []
+    for number, entry in enumerate(_setting(table, "stages", _tables, []), 1):
+        with _at(f"stage {number}"):
+            stages.append(_stage(entry))
+    pipeline = Pipeline(stages, name, _setting(table, "id_field", params.fields, None))
+    records = _setting(table, "records", params.field, None)
+    keep = _setting(table, "keep", kept_paths, ())
+    if keep and records is None:
+        raise PolicyError("keep names lists beside the records, so it needs a records path")
+    description = {"records": records, "keep": list(keep), "tokenizer": tokenizer}
+    info = policy_info(description | pipeline.describe_policy(), name)
+    return Rule(pipeline, info, _setting(table, "match", params.field, "*"), records, keep)
+
+
+def kept_paths(value: Any) -> tuple[str, ...]:
+    return tuple(sorted(set(map(params.field, params.ordered(value, "a list of paths")))))
+
+
+def _stage(entry: Any) -> Stage:
+    if not isinstance(entry, Mapping) or not isinstance(entry.get("use"), str):
+        raise PolicyError('a stage is a table that names its kind, such as { use = "quarantine" }')
+    given = {key: _parameter(value) for key, value in entry.items() if key != "use"}
+    if entry["use"] not in STAGES:
+        raise _unknown("stage", entry["use"], tuple(STAGES))
+    if entry["use"] == "quarantine":
+        given.setdefault("fields", EVERY_STRING)
+    return stage(STAGES[entry["use"]], **given)
+
+
+def _parameter(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_parameter, value))
+    if isinstance(value, Mapping) and "arg" in value:
+        _require_table(value, ("arg", "default"))
+        return arg(value["arg"], *([value["default"]] if "default" in value else []))
+    if isinstance(value, Mapping) and "bound" in value:
+        _require_table(value, ("bound",))
+        return bound(value["bound"])
+    return value
+
+
+def _setting(table: Mapping[str, Any], key: str, check: params.Check, default: Any) -> Any:
+    if table.get(key) is None:
+        return default
+    try:
+        return check(table[key])
+    except PolicyError as error:
+        raise PolicyError(f"{key} {error}") from None
+
+
+def _tables(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise params.refuse(value, "a list of tables, as in [[tools]] or stages = [{...}]")
+    return value
+
+
+def _require_table(table: Any, known: tuple[str, ...]) -> None:
+    if not isinstance(table, Mapping):
+        raise params.refuse(table, "a table")
+    for key in table:
+        if key not in known:
+            raise _unknown("key", key, known)
+
+
+def _unknown(kind: str, name: str, known: tuple[str, ...]) -> PolicyError:
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(name)[:100], known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(known)}"
+    return PolicyError(f"unknown {kind} {name!r}; {hint}")
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except PolicyError as error:
+        raise PolicyError(f"{place}: {error}") from error.__cause__

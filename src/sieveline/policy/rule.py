@@ -1,0 +1,33 @@
+"""One rule of a policy: the stages for some tools, and where their records lie."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from sieveline.engine.pipeline import Pipeline
+from sieveline.engine.run import PolicyInfo
+from sieveline.engine.stage import Stage
+
+
+@dataclass(frozen=True)
+class Rule:
+    pipeline: Pipeline
+    info: PolicyInfo
+    match: str = "*"
+    records: str | None = None  # the path to the list in an envelope
+    keep: tuple[str, ...] = ()  # other lists of the envelope that may stay
+
+    @property
+    def fingerprint(self) -> str:
+        return self.info.fingerprint
+
+    def matches(self, tool: str) -> bool:
+        return fnmatchcase(tool, self.match)
+
+    def budget_index(self) -> int | None:
+        """Which stage sets the budget for all that is delivered: the last that has one."""
+        found = [i for i, stage in enumerate(self.pipeline.stages) if has_budget(stage)]
+        return found[-1] if found else None
+
+
+def has_budget(stage: Stage) -> bool:
+    return stage.definition is not None and stage.definition.budgets
