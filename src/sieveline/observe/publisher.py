@@ -1,21 +1,128 @@
 """Sends each run out. The order matters: the audit entry needs the span ids, and the run span
 needs the entry's hash."""
 
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
 from sieveline.engine.run import IdField, Receipt, Run
+from sieveline.errors import AuditError
+from sieveline.telemetry.alerts import Alert, alert_for
+from sieveline.telemetry.events import Events, StepWarnings
 from sieveline.telemetry.guard import guarded
-from sieveline.telemetry.logs import log_warnings
+from sieveline.telemetry.metrics import Metrics
 from sieveline.telemetry.spans import Spans, minted_receipt
+
+Callback = Callable[[Alert], object]
+
+
+class AuditSink(Protocol):
+    """What is needed of an `AuditLog`."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def best_effort(self) -> bool: ...
+
+    def append(self, run: Run, receipt: Receipt) -> str: ...
+
+    def flush(self) -> object: ...
+
+    def close(self) -> object: ...
+
+
+class Audit(NamedTuple):
+    log: AuditSink
+    required: bool  # if the entry cannot be written, the output is withheld
 
 
 class Publisher:
-    def __init__(self, spans: Spans, id_field: IdField = None) -> None:
+    def __init__(
+        self,
+        spans: Spans,
+        id_field: IdField = None,
+        *,
+        metrics: Metrics | None = None,
+        events: Events | None = None,
+        audits: Sequence[Audit] = (),
+        callbacks: Sequence[Callback] = (),
+        afterwards: Callable[[bool], object] | None = None,  # told whether the run is urgent
+    ) -> None:
         self.id_field = id_field
-        self.audits = False
+        self.audits = bool(audits)
         self._spans = spans
+        self._metrics = metrics
+        self._events = events or StepWarnings()
+        self._audits = audits
+        self._callbacks = callbacks
+        self._afterwards = afterwards
 
     def publish(self, run: Run) -> Receipt:
         root, receipt = guarded(self._spans.start, run) or (None, minted_receipt(run))
+        receipt, failure = self._append(run, receipt)
+        if failure and not run.error:
+            run = run._replace(error=receipt.audit_error, delivered=(), tokens_after=0)
         if root is not None:
             guarded(self._spans.finish, root, run, receipt)
-        guarded(log_warnings, run, receipt)
+        urgent = self._metrics and guarded(self._metrics.record, run, receipt)
+        alert = guarded(alert_for, run, receipt)
+        guarded(self._events.send, run, receipt, alert)
+        if alert:
+            for callback in self._callbacks:
+                guarded(_call, callback, alert)
+        if self._afterwards:
+            guarded(self._afterwards, bool(urgent))
+        if failure:
+            raise failure
         return receipt
+
+    def _append(self, run: Run, receipt: Receipt) -> tuple[Receipt, AuditError | None]:
+        """The receipt with the last log's checkpoint, and the error that must end the call."""
+        written, failure = receipt, None
+        for log, required in self._audits:
+            try:
+                written = written._replace(checkpoint=log.append(run, receipt))
+            except Exception as error:
+                written = written._replace(audit_error=type(error).__name__)
+                if required:
+                    failure = _as_audit_error(error, log)
+        return written, failure
+
+
+def _as_audit_error(error: Exception, log: AuditSink) -> AuditError:
+    if isinstance(error, AuditError):
+        return error
+    failure = AuditError(f"cannot write to the audit log {log.path}: {type(error).__name__}")
+    failure.__cause__ = error
+    return failure
+
+
+_tasks: set[Any] = set()  # an event loop holds its tasks only weakly
+
+
+def _call(callback: Callback, alert: Alert) -> None:
+    result = callback(alert)
+    if not inspect.isawaitable(result):
+        return
+    import asyncio
+
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        asyncio.run(_awaited(result))
+    else:
+        task = loop.create_task(_awaited(result))
+        _tasks.add(task)
+        task.add_done_callback(_settle)
+
+
+async def _awaited(result: Awaitable[object]) -> None:
+    await result
+
+
+def _settle(task: Any) -> None:
+    _tasks.discard(task)
+    if not task.cancelled():
+        guarded(task.result)

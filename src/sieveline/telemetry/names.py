@@ -22,6 +22,7 @@ MISSING_FIELDS = "sieveline.missing_fields"
 BUDGET = "sieveline.budget.tokens"
 BUDGET_OVERRUN = "sieveline.budget.overrun"
 BUDGET_EMPTIED = "sieveline.budget.emptied"
+PINS_LOST = "sieveline.pins.lost"
 QUARANTINE_HITS = "sieveline.quarantine.hits"
 QUARANTINE_RULES = "sieveline.quarantine.rules"
 

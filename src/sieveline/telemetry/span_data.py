@@ -1,13 +1,16 @@
 """What a run's spans say. Live export and export from the audit log both start here."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sieveline.engine.run import Receipt, Run, Step, as_text
 from sieveline.telemetry import names
+from sieveline.telemetry.text import inert
 
 MAX_ID_BYTES = 4096  # a full batch of spans must stay under gRPC's 4 MiB
-MAX_TEXT = 256
+MAX_NAMES = 16  # in a list of rules, reasons or fields
 
+_LARGEST_INT = 2**63 - 1  # OTLP drops an attribute that is larger
 _ID_OVERHEAD = 6  # the most that OTLP spends on framing one string of an array
 _KINDS = {
     "allowlist": "GUARDRAIL",
@@ -20,6 +23,7 @@ _DETAILS = {
     "budget": names.BUDGET,
     "overrun": names.BUDGET_OVERRUN,
     "emptied": names.BUDGET_EMPTIED,
+    "pinned_lost": names.PINS_LOST,
 }
 
 
@@ -35,14 +39,14 @@ def run_span(run: Run) -> SpanData:
     attributes = _common(run, run)
     attributes[names.SPAN_KIND] = "CHAIN"
     attributes[names.QUARANTINE_HITS] = len(run.hits)
-    attributes[names.TOKENIZER] = run.tokenizer
+    attributes[names.TOKENIZER] = inert(run.tokenizer)
     attributes[names.ENFORCED] = run.enforced
     labels = {
         names.TOOL_NAME: run.tool,
         names.POLICY_NAME: run.policy.name,
         names.TENANT: run.tenant,
     }
-    attributes.update({name: text[:MAX_TEXT] for name, text in labels.items() if text})
+    attributes.update({name: inert(text) for name, text in labels.items() if text})
     return SpanData(names.RUN_SPAN, run.start_ns, run.end_ns, attributes, run.error is not None)
 
 
@@ -61,14 +65,14 @@ def stage_span(run: Run, step: Step) -> SpanData:
     attributes[names.DROPPED_IDS] = ids
     attributes[names.DROPPED_IDS_TRUNCATED] = truncated
     if step.drops:
-        attributes[names.DROPPED_REASONS] = tuple(drop.reason for drop in step.drops)
+        attributes[names.DROPPED_REASONS] = _listed([drop.reason for drop in step.drops])
     if step.hits or step.stage == "quarantine":
         attributes[names.QUARANTINE_HITS] = len(step.hits)
-        attributes[names.QUARANTINE_RULES] = tuple(sorted({hit.rule for hit in step.hits}))
+        attributes[names.QUARANTINE_RULES] = _listed(sorted({hit.rule for hit in step.hits}))
     if step.missing_fields:
-        attributes[names.MISSING_FIELDS] = tuple(map(as_text, step.missing_fields))
+        attributes[names.MISSING_FIELDS] = _listed(step.missing_fields)
     for key in step.details.keys() & _DETAILS:
-        attributes[_DETAILS[key]] = step.details[key]
+        attributes[_DETAILS[key]] = min(step.details[key], _LARGEST_INT)
     name = f"{names.SCOPE}.{step.stage}"
     return SpanData(name, step.start_ns, step.end_ns, attributes, step.error is not None)
 
@@ -86,6 +90,10 @@ def _common(run: Run, part: Run | Step) -> dict[str, Any]:
     if part.error:
         attributes[names.ERROR_TYPE] = part.error
     return attributes
+
+
+def _listed(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple([inert(text, 64) for text in texts[:MAX_NAMES]])
 
 
 def _dropped_ids(run: Run, step: Step) -> tuple[tuple[str, ...], bool]:

@@ -41,7 +41,11 @@ class Spans:
         return root, receipt._replace(step_span_ids=span_ids)
 
     def finish(self, root: trace.Span, run: Run, receipt: Receipt) -> None:
-        root.set_attributes(audit_attributes(receipt))
+        if receipt.audit_error and run.error:  # the output was withheld after the span began
+            root.set_attributes(run_span(run).attributes)
+            root.set_status(trace.StatusCode.ERROR)
+        if receipt.checkpoint or receipt.audit_error:
+            root.set_attributes(audit_attributes(receipt))
         root.end(run.end_ns)
 
     def _current_tracer(self) -> trace.Tracer | None:

@@ -1,0 +1,188 @@
+"""The open `instrument()` handles, and the one publisher that they make between them."""
+
+import atexit
+import os
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sieveline.engine import listeners
+from sieveline.engine.run import IdField, Receipt, Run
+from sieveline.observe.publisher import Audit, AuditSink, Callback, Publisher
+from sieveline.telemetry import logs
+from sieveline.telemetry.events import Events, Level
+from sieveline.telemetry.guard import guarded
+from sieveline.telemetry.metrics import Metrics
+from sieveline.telemetry.outlet import Outlet, pool_process
+from sieveline.telemetry.spans import Spans
+
+DEFAULT_ID_FIELD = "id"
+EXIT_SECONDS = 3.0
+DAEMON_WAIT_SECONDS = 1.0
+DAEMON_PAUSE_SECONDS = 60.0
+
+
+@dataclass(eq=False)
+class Setup:
+    """What one call of `instrument()` asked for."""
+
+    outlets: list[Outlet]
+    audit: AuditSink | None
+    callbacks: Sequence[Callback]
+    id_field: IdField
+    log_level: Level
+    log_to_stderr: bool
+
+
+lock = threading.RLock()
+_open: list[Setup] = []  # oldest first
+_displaced: listeners.Publisher | None = None
+_finalized_pid: int | None = None
+
+
+class _Combined:
+    """The process's publisher. Its parts are put together at each process's first run."""
+
+    def __init__(self, setups: Sequence[Setup]) -> None:
+        self._setups = setups
+        named = [setup.id_field for setup in setups if setup.id_field != DEFAULT_ID_FIELD]
+        self.id_field: IdField = named[-1] if named else DEFAULT_ID_FIELD
+        self.audits = any(setup.audit is not None for setup in setups)
+        self._outlets = {outlet.signal: outlet for setup in setups for outlet in setup.outlets}
+        self._publisher: Publisher | None = None
+        self._daemon = False
+        self._waits_from = 0.0
+
+    def publish(self, run: Run) -> Receipt:
+        return (self._publisher or self._assemble()).publish(run)
+
+    def _assemble(self) -> Publisher:
+        with lock:
+            found = {signal: guarded(outlet.provider) for signal, outlet in self._outlets.items()}
+            if process := pool_process():
+                self._daemon = process.daemon
+                _flush_when_the_worker_ends()
+        level = self._setups[-1].log_level
+        self._publisher = Publisher(
+            Spans(found.get("traces")),
+            self.id_field,
+            metrics=Metrics(found.get("metrics")),
+            events=guarded(Events, level, found.get("logs")) or Events(level),
+            audits=_audits(self._setups),
+            callbacks=_callbacks(self._setups),
+            afterwards=self._afterwards,
+        )
+        return self._publisher
+
+    def _afterwards(self, urgent: bool) -> None:
+        # A pool ends its daemon workers with a signal as soon as it has their results.
+        if self._daemon and time.monotonic() >= self._waits_from:
+            if not _send(self._outlets.values(), _callbacks(self._setups), DAEMON_WAIT_SECONDS):
+                self._waits_from = time.monotonic() + DAEMON_PAUSE_SECONDS
+        elif urgent:
+            for outlet in self._outlets.values():
+                outlet.hurry()
+
+
+def outlets_in_use() -> list[Outlet]:
+    return [outlet for setup in _open for outlet in setup.outlets]
+
+
+def add(setup: Setup) -> None:
+    global _displaced
+    with lock:
+        if not _open:
+            _displaced = listeners.publisher
+        _open.append(setup)
+        _install()
+
+
+def remove(setup: Setup) -> bool:
+    """False if it had been removed already."""
+    with lock:
+        if setup not in _open:
+            return False
+        _open.remove(setup)
+        _install()
+        return True
+
+
+def release(outlets: Iterable[Outlet]) -> None:
+    """Closes those of `outlets` that no open handle shares."""
+    with lock:
+        for outlet in outlets:
+            if outlet not in outlets_in_use():
+                guarded(outlet.close)
+
+
+def flush(setups: Sequence[Setup], timeout: float) -> bool:
+    outlets = {outlet for setup in setups for outlet in setup.outlets}
+    in_time = _send(outlets, _callbacks(setups), timeout)
+    if not in_time:
+        guarded(logs.logger().warning, "sieveline.flush_timed_out", seconds=timeout)
+    for setup in setups:
+        if setup.audit is not None:
+            setup.audit.flush()
+    return in_time
+
+
+def _send(outlets: Iterable[Outlet], callbacks: Sequence[Callback], timeout: float) -> bool:
+    """Flushes all at once, so that one that is stuck does not use up the others' time."""
+    deadline = time.monotonic() + timeout
+    senders = [*outlets, *callbacks]
+    started = [guarded(one.start_flush) for one in senders if hasattr(one, "start_flush")]
+    return all(done.wait(max(deadline - time.monotonic(), 0)) for done in started if done)
+
+
+def _install() -> None:
+    listeners.publisher = _Combined(tuple(_open)) if _open else _displaced
+    logs.stderr_only = any(setup.log_to_stderr for setup in _open)
+
+
+def _audits(setups: Sequence[Setup]) -> list[Audit]:
+    """One log for each file, doing the most that any handle asked of it."""
+    by_path: dict[Path, list[AuditSink]] = {}
+    for setup in setups:
+        if setup.audit is not None:
+            by_path.setdefault(setup.audit.path, []).append(setup.audit)
+    return [
+        Audit(
+            max(same, key=lambda log: (bool(getattr(log, "capture", False)), not log.best_effort)),
+            required=not all(log.best_effort for log in same),
+        )
+        for same in by_path.values()
+    ]
+
+
+def _callbacks(setups: Sequence[Setup]) -> list[Callback]:
+    given = [callback for setup in setups for callback in setup.callbacks]
+    return [callback for at, callback in enumerate(given) if callback not in given[:at]]
+
+
+def _flush_at_exit() -> None:
+    guarded(flush, tuple(_open), EXIT_SECONDS)
+
+
+def _flush_when_the_worker_ends() -> None:
+    """A forked `multiprocessing` worker skips `atexit`, but runs these finalizers."""
+    global _finalized_pid
+    if _finalized_pid != os.getpid():
+        from multiprocessing.util import Finalize
+
+        _finalized_pid = os.getpid()
+        atexit.unregister(_flush_at_exit)
+        Finalize(None, _flush_at_exit, exitpriority=0)
+
+
+def _after_fork() -> None:
+    global lock
+    lock = threading.RLock()
+    if _open:
+        _install()
+
+
+atexit.register(_flush_at_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,117 @@
+"""A run's log events, sent to structlog and to an OpenTelemetry logger."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from opentelemetry import logs, trace
+
+from sieveline.engine.run import Receipt, Run
+from sieveline.telemetry import names
+from sieveline.telemetry.alerts import Alert
+from sieveline.telemetry.guard import guarded
+from sieveline.telemetry.logs import logger
+from sieveline.telemetry.span_data import MAX_NAMES
+from sieveline.telemetry.text import inert
+
+Level = Literal["info", "warning", "error"]
+Event = tuple[Level, str, dict[str, Any]]
+
+SEVERITIES = {
+    "info": logs.SeverityNumber.INFO,
+    "warning": logs.SeverityNumber.WARN,
+    "error": logs.SeverityNumber.ERROR,
+}
+
+
+class Events:
+    def __init__(self, level: Level = "info", provider: logs.LoggerProvider | None = None) -> None:
+        self._lowest = SEVERITIES[level]
+        self._otel = provider and provider.get_logger(names.SCOPE)
+
+    def send(self, run: Run, receipt: Receipt, alert: Alert | None) -> None:
+        events = [*self._events(run, receipt, alert)]
+        events = [event for event in events if SEVERITIES[event[0]] >= self._lowest]
+        if not events:
+            return
+        common = _common(run, receipt)
+        guarded(_to_structlog, events, common)
+        if self._otel:
+            _to_otel(self._otel, events, common, run, receipt)
+
+    def _events(self, run: Run, receipt: Receipt, alert: Alert | None) -> Iterator[Event]:
+        yield "error" if run.error else "info", "sieveline.run", _outcome(run, receipt, alert)
+        if receipt.audit_error:
+            yield "error", "sieveline.audit_failed", {"error": receipt.audit_error}
+        for finding in alert.findings if alert else ():
+            yield "warning", "sieveline.quarantine_hit", vars(finding)
+        yield from _step_warnings(run)
+
+
+class StepWarnings(Events):
+    """For a plain `trace()`, whose owner sees hits and errors without a log."""
+
+    def _events(self, run: Run, receipt: Receipt, alert: Alert | None) -> Iterator[Event]:
+        return _step_warnings(run)
+
+
+def _step_warnings(run: Run) -> Iterator[Event]:
+    count_error = None
+    for step in run.steps:
+        for field in step.missing_fields[:MAX_NAMES]:
+            yield "warning", "sieveline.missing_field", {"stage": step.stage, "field": inert(field)}
+        if lost := step.details.get("pinned_lost"):
+            yield "warning", "sieveline.pinned_lost", {"stage": step.stage, "records": lost}
+        if not count_error and (count_error := step.details.get("count_error")):
+            yield "warning", "sieveline.count_error", {"stage": step.stage, "error": count_error}
+
+
+def _outcome(run: Run, receipt: Receipt, alert: Alert | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "fingerprint": run.policy.fingerprint,
+        "records_in": run.records_in,
+        "records_out": run.records_out,
+        "tokens_before": run.tokens_before,
+        "tokens_after": run.tokens_after,
+        "hits": alert.hits if alert else 0,
+        "duration_ms": (run.end_ns - run.start_ns) // 1000 / 1000,
+    }
+    if run.error:
+        fields["error"] = run.error
+    if receipt.checkpoint:
+        fields["checkpoint"] = receipt.checkpoint
+    return fields
+
+
+def _common(run: Run, receipt: Receipt) -> dict[str, Any]:
+    labels = {"tool": run.tool, "tenant": run.tenant, "policy": run.policy.name}
+    return {
+        "run_id": run.id,
+        "trace_id": receipt.trace_id,
+        "span_id": receipt.span_id,
+        **{name: inert(text) for name, text in labels.items() if text},
+        "enforced": run.enforced,
+    }
+
+
+def _to_structlog(events: list[Event], common: dict[str, Any]) -> None:
+    log = logger()
+    for level, name, fields in events:
+        getattr(log, level)(name, **fields, **common)
+
+
+def _to_otel(
+    otel: logs.Logger, events: list[Event], common: dict[str, Any], run: Run, receipt: Receipt
+) -> None:
+    ids = trace.SpanContext(int(receipt.trace_id, 16), int(receipt.span_id, 16), is_remote=False)
+    context = trace.set_span_in_context(trace.NonRecordingSpan(ids))
+    shared = {key: value for key, value in common.items() if key not in ("trace_id", "span_id")}
+    for level, name, fields in events:
+        otel.emit(
+            timestamp=run.end_ns,
+            context=context,
+            severity_number=SEVERITIES[level],
+            severity_text=level.upper(),
+            body=name,
+            attributes=fields | shared,
+            event_name=name,
+        )

@@ -1,0 +1,99 @@
+"""Where one signal goes: the application's provider, or one built here for each process."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from opentelemetry import logs, metrics, trace
+
+from sieveline.errors import PolicyError
+from sieveline.telemetry import providers, settings
+from sieveline.telemetry.flusher import Flusher
+from sieveline.telemetry.settings import Signal
+
+_GLOBAL = {
+    "traces": trace.get_tracer_provider,
+    "metrics": metrics.get_meter_provider,
+    "logs": logs.get_logger_provider,
+}
+_FIRST_PID = os.getpid()
+
+
+class Outlet:
+    def __init__(self, signal: Signal, given: Any, exporters: list[str], port: int | None) -> None:
+        self.signal = signal
+        variables = {name: text for name, text in os.environ.items() if name.startswith("OTEL_")}
+        self.recipe = signal, given, exporters, port, variables if given is None else None
+        self._pid: int | None = None
+        self._built: providers.Built
+        self._flusher: Flusher
+
+    def provider(self) -> Any:
+        """A forked child gets a new provider: it must not use its parent's numbers or sockets."""
+        if self._pid != os.getpid():
+            signal, given, exporters, port, _ = self.recipe
+            if given is None:
+                self._built = providers.build(signal, exporters, port, _is_worker())
+            else:
+                self._built = providers.borrowed(signal, given)
+            self._flusher = Flusher(self._built.flush, self._built.interval)
+            self._pid = os.getpid()
+        return self._built.provider
+
+    def hurry(self) -> None:
+        """Sends what is waiting within a second or so."""
+        if self._pid == os.getpid():
+            self._flusher.soon()
+
+    def start_flush(self) -> threading.Event | None:
+        return self._flusher.now() if self._pid == os.getpid() else None
+
+    def close(self) -> None:
+        if self._pid == os.getpid():
+            self._flusher.stop(self._built.shutdown)
+            if server := self._built.server:
+                server.shutdown()
+                server.server_close()
+
+
+def open_outlet(
+    signal: Signal, given: Any, in_use: Iterable[Outlet], prometheus_port: int | None = None
+) -> Outlet | None:
+    """The outlet for a signal, if it has anywhere to go. An equal one that is in use is shared."""
+    exporters = settings.exporter_names(signal)
+    if given is None and not is_stand_in(found := _GLOBAL[signal]()):
+        given = found
+    if prometheus_port is not None:
+        if given is not None:
+            raise PolicyError(
+                "prometheus_port cannot serve the application's own meter provider; "
+                "give that provider a PrometheusMetricReader"
+            )
+        exporters = [*exporters, "prometheus"]
+    if given is None and not exporters:
+        return None
+    wanted = Outlet(signal, given, exporters, prometheus_port)
+    outlet = next((other for other in in_use if other.recipe == wanted.recipe), wanted)
+    outlet.provider()  # so that a wrong setting is an error now
+    return outlet
+
+
+def is_stand_in(provider: object) -> bool:
+    """Whether this is what the API hands out until the application sets a provider."""
+    kind = type(provider)
+    return kind.__module__.startswith("opentelemetry.") and "Proxy" in kind.__name__
+
+
+def pool_process() -> Any:
+    """This process, if `multiprocessing` started it."""
+    module = sys.modules.get("multiprocessing")
+    if module is None:
+        return None
+    process = module.current_process()
+    return None if process.name == "MainProcess" else process
+
+
+def _is_worker() -> bool:
+    return os.getpid() != _FIRST_PID or pool_process() is not None

@@ -1,0 +1,130 @@
+"""Builds SDK providers for an application that has none."""
+
+import math
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from sieveline.errors import PolicyError, missing_extra
+from sieveline.telemetry import settings
+from sieveline.telemetry.logs import logger
+from sieveline.telemetry.settings import Signal
+
+METRIC_INTERVAL = 15.0  # seconds
+QUEUE_SIZE = 8192  # the SDK's 2,048 is a burst of only 200 runs
+
+
+class Built(NamedTuple):
+    provider: Any
+    flush: Callable[[], object]
+    shutdown: Callable[[], object] | None = None
+    interval: float | None = None  # how often it must be flushed, in seconds
+    server: Any = None  # the Prometheus endpoint
+
+
+def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) -> Built:
+    known = ["otlp", "console", *["prometheus"] * (signal == "metrics")]
+    for name in exporters:
+        if name not in known:
+            logger().warning("sieveline.exporter_ignored", signal=signal, exporter=name)
+    if signal == "metrics":
+        return _metrics(exporters, port, worker)
+    provider = (_traces if signal == "traces" else _logs)(exporters, worker)
+    return Built(provider, provider.force_flush, provider.shutdown)
+
+
+def borrowed(signal: Signal, provider: Any) -> Built:
+    """The application's provider, which is flushed but never shut down."""
+    if signal == "metrics":
+        return Built(provider, partial(_push, provider))
+    return Built(provider, getattr(provider, "force_flush", lambda: None))
+
+
+def _push(provider: Any) -> None:
+    """Not `force_flush`, after which a Prometheus reader serves every series twice."""
+    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+
+    for reader in list(getattr(provider, "_metric_readers", ())):
+        if isinstance(reader, PeriodicExportingMetricReader):
+            reader.collect()
+
+
+def _traces(names: list[str], worker: bool) -> Any:
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+
+    provider = TracerProvider(resource=settings.resource(worker), shutdown_on_exit=False)
+    size = None if settings.variable("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUE_SIZE
+    for exporter in _exporters("traces", names, ConsoleSpanExporter):
+        provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=size))
+    return provider
+
+
+def _logs(names: list[str], worker: bool) -> Any:
+    from opentelemetry.sdk.logs import LoggerProvider
+    from opentelemetry.sdk.logs.export import BatchLogRecordProcessor, ConsoleLogRecordExporter
+
+    provider = LoggerProvider(settings.resource(worker), shutdown_on_exit=False)
+    for exporter in _exporters("logs", names, ConsoleLogRecordExporter):
+        provider.add_log_record_processor(BatchLogRecordProcessor(exporter))
+    return provider
+
+
+def _metrics(names: list[str], port: int | None, worker: bool) -> Built:
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import (
+        ConsoleMetricExporter,
+        PeriodicExportingMetricReader,
+    )
+
+    # They get no timer of their own: it would restart in a forked child, and send the parent's
+    # numbers over the parent's connection.
+    pushers = [
+        PeriodicExportingMetricReader(exporter, math.inf)
+        for exporter in _exporters("metrics", names, ConsoleMetricExporter)
+    ]
+    scraped, server = _prometheus(port, worker) if "prometheus" in names else ([], None)
+    provider = MeterProvider(
+        [*pushers, *scraped], settings.resource(worker), shutdown_on_exit=False
+    )
+
+    interval = _number("OTEL_METRIC_EXPORT_INTERVAL", METRIC_INTERVAL * 1000) / 1000
+    return Built(provider, partial(_push, provider), provider.shutdown, interval, server)
+
+
+def _exporters(signal: Signal, names: list[str], console: Callable[..., Any]) -> list[Any]:
+    exporters = [settings.otlp_exporter(signal)] if "otlp" in names else []
+    return [*exporters, console(out=sys.stderr)] if "console" in names else exporters
+
+
+def _prometheus(port: int | None, worker: bool) -> tuple[list[Any], Any]:
+    try:
+        from opentelemetry.exporter.prometheus import PrometheusMetricReader
+        from prometheus_client import CollectorRegistry, start_http_server
+    except ImportError as error:
+        raise missing_extra("A Prometheus endpoint", "prometheus") from error
+
+    host = settings.variable("OTEL_EXPORTER_PROMETHEUS_HOST") or "127.0.0.1"
+    port = port or int(_number("OTEL_EXPORTER_PROMETHEUS_PORT", 9464))
+    registry = CollectorRegistry()
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, OverflowError) as error:
+        advice = "give each process its own port, or send metrics by OTLP"
+        if not worker:
+            raise PolicyError(
+                f"cannot serve metrics on {host}:{port} ({error}); {advice}"
+            ) from None
+        logger().error("sieveline.metrics_not_served", port=port, advice=advice)
+        return [], None
+    return [PrometheusMetricReader(registry=registry)], server
+
+
+def _number(name: str, default: float) -> float:
+    text = settings.variable(name)
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    if text:  # the specification asks for a warning and the default
+        logger().warning("sieveline.setting_ignored", variable=name)
+    return default
