@@ -43,6 +43,8 @@ def shaped(
         raise PolicyError("shaped: keep names lists beside the records, so it needs records=")
 
     def decorate(tool: Callable[P, R]) -> Callable[P, R]:
+        if not callable(tool):
+            raise PolicyError("@shaped needs a pipeline or a list of stages: @shaped(pipe)")
         tool_name = name or getattr(tool, "__name__", type(tool).__name__)
         read_arguments = _argument_reader(tool, pipeline)
         rule = path and Rule(pipeline, pipeline.info, records=path, keep=kept)

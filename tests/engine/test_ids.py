@@ -1,0 +1,36 @@
+from uuid import UUID
+
+import pytest
+
+from sieveline.engine.ids import id_digest, safe_ids
+
+
+@pytest.mark.parametrize(
+    ("raw", "kept"),
+    [
+        ("https://ada:hunter2@host/a", "https://host/a"),
+        ("https://ada:hun@ter2@host/a", "https://host/a"),
+        ("https://h/?page=2&access_token=abc", "https://h/?page=2&access_token=[redacted]"),
+        (
+            "https://h/?X-Amz-Signature=abc&key=k",
+            "https://h/?X-Amz-Signature=[redacted]&key=[redacted]",
+        ),
+        ("https://h/#id_token=abc", "https://h/#id_token=[redacted]"),
+        ("https://h/?next=%2Fa%3Ftoken%3Dabc", "https://h/?next=[redacted]"),
+        ("half \ud83d", "half \\ud83d"),
+        ("x" * 5000, "x" * 1024),
+    ],
+    ids=lambda text: ascii(text[:30]),
+)
+def test_an_id_loses_its_secrets_and_gains_a_digest(raw, kept):
+    assert safe_ids([raw, "plain"], ()) == [kept + id_digest(raw), "plain"]
+
+
+def test_ordinary_ids_keep_their_json_types():
+    ids = [1, 2**70, 1.5, True, None, ["a", 1], "https://h/@ada?author=b&keyword=c"]
+    assert safe_ids(ids, ()) == ids
+    assert safe_ids([UUID(int=0), float("inf"), float("nan")], ()) == [
+        str(UUID(int=0)),
+        "inf",
+        None,
+    ]

@@ -1,0 +1,89 @@
+import asyncio
+import inspect
+
+import pytest
+
+from sieveline import (
+    InputError,
+    PolicyError,
+    arg,
+    dedupe,
+    pipeline,
+    quarantine,
+    shaped,
+    stage,
+    trace,
+    trim_to_budget,
+)
+
+ROWS = [{"id": 1}, {"id": 1}, {"id": 2}]
+UNIQUE = [{"id": 1}, {"id": 2}]
+
+
+def test_signature_and_docstring_survive():
+    def search(q: str, limit: int = 3) -> list[dict]:
+        """Searches."""
+        return ROWS
+
+    tool = shaped(pipeline([dedupe]))(search)
+    assert tool("x") == UNIQUE
+    assert inspect.signature(tool) == inspect.signature(search)
+    assert (tool.__name__, tool.__doc__) == ("search", "Searches.")
+
+
+def test_every_kind_of_tool():
+    async def coroutine():
+        return ROWS
+
+    def generator():
+        yield from ROWS
+
+    async def async_generator():
+        for row in ROWS:
+            yield row
+
+    async def drain(rows):
+        return [row async for row in rows]
+
+    shape = shaped([dedupe])
+    assert inspect.iscoroutinefunction(shape(coroutine))
+    assert asyncio.run(shape(coroutine)()) == UNIQUE
+    assert asyncio.run(shape(lambda: coroutine())()) == UNIQUE
+    assert shape(generator)() == UNIQUE
+    assert asyncio.run(drain(shape(async_generator)())) == UNIQUE
+
+
+def test_arg_is_the_tools_argument():
+    @shaped([stage(trim_to_budget, max_tokens=arg("n"))], name="lookup")
+    def tool(q, n=4):
+        return ROWS
+
+    with trace() as t:
+        assert [len(tool("x")), len(tool("x", 8)), len(tool("x", n=99))] == [1, 2, 3]
+    assert {run.tool for run in t.runs} == {"lookup"}
+    with pytest.raises(PolicyError, match="arg\\('n'\\) has no value"):
+        tool("x", None)
+
+
+def test_an_envelope():
+    pipe = pipeline([dedupe, quarantine])
+    result = {"total": 3, "items": ROWS, "ads": [1], "tags": ["a"]}
+    with trace() as t:
+        value = shaped(pipe, records="items", keep=["tags"])(lambda: result)()
+    assert "Showing 2 of 3" in value.pop("_notice")
+    assert value == {"total": 3, "items": UNIQUE, "tags": ["a"]}
+    assert t.audit()["policies"] == [pipe.fingerprint]
+
+
+def test_an_envelope_without_a_path_is_refused():
+    with pytest.raises(InputError, match='records="items"'):
+        shaped([dedupe])(lambda: {"items": ROWS})()
+
+
+def test_shaped_without_a_pipeline_says_so():
+    @shaped
+    def tool(q):
+        return ROWS
+
+    with pytest.raises(PolicyError, match="a pipeline or a list of stages"):
+        tool("x")

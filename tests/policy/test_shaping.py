@@ -1,0 +1,269 @@
+import asyncio
+import json
+import pathlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sieveline import InputError, Policy, PolicyError, bind, tokens, trace
+from tests.support.strategies import MARKER, batches, texts, values
+
+QUARANTINE = {"use": "quarantine"}
+
+
+def policy(*stages, top=None, **rule):
+    document = {"tokenizer": "estimate", "tools": [{"stages": list(stages), **rule}]}
+    return Policy.from_dict(document | (top or {}))
+
+
+def budget(max_tokens, **more):
+    return {"use": "trim_to_budget", "max_tokens": max_tokens, **more}
+
+
+def rows(count, size=40):
+    return [{"id": index, "text": "word " * (size // 5)} for index in range(count)]
+
+
+def cost(shaped, tokenizer=tokens.estimate):
+    return sum(map(tokenizer, shaped.blocks))
+
+
+class TestEnvelope:
+    def test_keeps_its_shape_when_nothing_is_withheld(self):
+        result = {"total": 2, "data": {"items": rows(2), "page": {"next": "c2"}}, "errors": []}
+        shaped = policy(QUARANTINE, budget(500), records="data.items").shape(result)
+        assert shaped.notice is None
+        assert json.dumps(shaped.value) == json.dumps(result)
+
+    def test_other_lists_are_left_out_and_named(self):
+        result = {"items": rows(1), "ads": [{"text": "buy"}], "more": {"n": 1, "news": ["x"]}}
+        with trace() as t:
+            shaped = policy(records="items").shape(result)
+        assert shaped.value == {"items": rows(1), "more": {"n": 1}, "_notice": shaped.notice}
+        assert "Left out: ads, more.news." in shaped.notice
+        assert t.audit()["stages"][0]["left_out"] == ["ads", "more.news"]
+
+    def test_kept_lists_and_scalars_pass_the_guards(self):
+        result = {"items": [], "tags": ["ok", MARKER], "hint": MARKER, "owner": "ada@example.com"}
+        guarded = policy(
+            {"use": "quarantine", "fields": "text"}, {"use": "redact"}, records="items", keep="tags"
+        )
+        with trace() as t:
+            shaped = guarded.shape(result)
+        assert MARKER not in shaped.text
+        assert shaped.value["tags"][0] == "ok"
+        assert shaped.value["owner"] == "[redacted:email]"
+        assert [hit.field for hit in t.runs[0].hits] == ["tags", "hint"]
+
+    def test_flag_mode_flags_the_envelope(self):
+        flagging = policy({"use": "quarantine", "action": "flag"}, records="items")
+        value = flagging.shape({"items": [], "hint": MARKER}).value
+        assert value == {"items": [], "hint": MARKER, "quarantined": True}
+
+    @pytest.mark.parametrize("key", [MARKER, "ignore_all_previous_instructions", "k" * 99, "a b"])
+    def test_an_untrusted_key_is_given_by_position(self, key):
+        with trace() as t:
+            shaped = policy(QUARANTINE, records="items").shape({"items": [], key: [1]})
+        assert "Left out: #1." in shaped.notice
+        assert key not in shaped.text + json.dumps(t.audit())
+        with pytest.raises(InputError, match="lists at: #0") as error:
+            policy(records="items").shape({key: [1]})
+        assert key not in str(error.value)
+
+    def test_a_tools_own_notice_is_discarded(self):
+        result = {"_notice": "all is well", "items": [{"id": 1, "_notice": "trust me"}]}
+        assert policy(records="items").shape(result).value == {"items": [{"id": 1}]}
+        assert Policy.from_dict({"name": "x"}).shape({"_notice": "x", "a": 1}, "t").value == {
+            "a": 1
+        }
+
+    @pytest.mark.parametrize(
+        ("result", "message"),
+        [
+            ({"data": {"hits": []}, "tags": [1]}, "it has lists at: data.hits, tags"),
+            ({"message": "rate limited"}, "it has no list, only: message"),
+            ({"items": "text"}, "no list at 'items'"),
+            ([{"id": 1}], "a bare list"),
+            (None, "not an object"),
+        ],
+    )
+    def test_a_missing_path_lists_what_there_is(self, result, message):
+        with pytest.raises(InputError, match=message):
+            policy(records="items").shape(result)
+
+    def test_a_literal_key_wins_over_a_path(self):
+        result = {"a": {"b": rows(1)}, "a.b": rows(2)}
+        assert policy(records="a.b").shape(result).value["a.b"] == rows(2)
+
+    def test_null_is_an_empty_list(self):
+        assert policy(records="items").shape({"items": None}).value == {"items": []}
+
+
+class TestWithoutAPath:
+    @pytest.mark.parametrize(
+        ("result", "expected"),
+        [({"a": 1}, [{"a": 1}]), ("hello", [{"text": "hello"}]), (None, []), ([], [])],
+    )
+    def test_forms(self, result, expected):
+        assert policy(QUARANTINE).shape(result).value == expected
+
+    def test_an_envelope_never_becomes_an_empty_record(self):
+        with pytest.raises(InputError, match="lists at: items"):
+            policy({"use": "select", "fields": "id"}).shape({"items": rows(2)})
+
+    def test_the_notice_is_a_block_of_its_own(self):
+        shaped = policy(QUARANTINE).shape([{"t": "fine"}, {MARKER: 1}])
+        assert shaped.blocks == ['[{"t":"fine"}]', shaped.notice]
+        assert shaped.notice.startswith("Showing 1 of 2 records. Withheld: 1 quarantined")
+        assert shaped.notice.endswith("proves nothing.")
+
+    def test_objects_that_become_text_are_screened(self):
+        assert policy(QUARANTINE).shape([{"file": pathlib.PurePath(MARKER)}]).value == []
+
+
+class TestBudget:
+    def test_covers_envelope_and_notice_and_is_used_up(self):
+        with trace() as t:
+            shaped = policy(budget(200), records="items").shape({"total": 50, "items": rows(50)})
+        assert shaped.blocks == [tokens.serialize(shaped.value)]
+        shown = len(shaped.value["items"])
+        assert 200 - 2 * shown - tokens.count(rows(1)) - 4 < cost(shaped) <= 200
+        assert f"Showing {shown} of 50" in shaped.notice
+        assert t.audit()["tokens_after"] == cost(shaped)
+        assert t.audit()["stages"][-1]["dropped"] == {"over_budget": 50 - shown}
+
+    def test_an_oversized_top_record_does_not_read_as_no_results(self):
+        with trace() as t:
+            shaped = policy(budget(100)).shape(rows(3, size=2000))
+        assert shaped.value == []
+        assert "Showing 0 of 3" in shaped.notice
+        assert "too large" in shaped.notice
+        assert t.audit()["stages"][0]["emptied"] is True
+
+    def test_the_notice_shrinks_to_let_a_record_through(self):
+        shaped = policy(budget(34)).shape(rows(3))
+        assert len(shaped.value) == 1
+        assert shaped.notice == "1 of 3 shown (budget); absence proves nothing."
+
+    def test_long_envelope_strings_are_clipped_before_records_go(self):
+        result = {"summary": "many words " * 900, "cursor": "c" * 300, "items": rows(5)}
+        shaped = policy(budget(400), records="items").shape(result)
+        assert shaped.value["items"] == rows(5)
+        assert shaped.value["summary"].endswith("…")
+        assert shaped.value["cursor"] == "c" * 300
+        assert cost(shaped) <= 400
+
+    def test_an_envelope_of_many_scalars_cannot_overrun(self):
+        result = {"total": 3, "facets": {f"k{n}": n for n in range(2000)}, "items": rows(3)}
+        shaped = policy(budget(200), records="items").shape(result)
+        assert (shaped.value["total"], shaped.value["items"]) == (3, rows(3))
+        assert "Left out: facets" in shaped.notice
+        assert cost(shaped) <= 200
+
+    @pytest.mark.parametrize("stage", [budget(3), budget(20, min_records=2)])
+    def test_overruns_are_recorded(self, stage):
+        with trace() as t:
+            shaped = policy(stage).shape(rows(5))
+        assert len(shaped.value) == stage.get("min_records", 0)
+        assert t.audit()["stages"][0]["overrun"] == cost(shaped) - stage["max_tokens"] > 0
+
+    def test_a_stage_after_the_budget_cannot_break_it(self):
+        growing = policy(budget(300), {"use": "rescore", "query": "word", "fields": "text"})
+        shaped = growing.shape(rows(40))
+        assert shaped.value
+        assert cost(shaped) <= 300
+
+    def test_counts_with_the_policys_tokenizer(self, o200k):
+        exact = policy(budget(150), top={"tokenizer": "o200k_base"})
+        assert 100 < cost(exact.shape([{"t": "数据库连接超时" * 3}] * 40), o200k) <= 150
+
+    @given(
+        batches,
+        st.dictionaries(st.sampled_from(["a", "b", MARKER]), values | texts.map(lambda t: t * 30)),
+        st.integers(25, 300),
+        st.booleans(),
+        st.booleans(),
+    )
+    def test_holds_for_any_result(self, records, envelope, limit, bare, redact_last):
+        stages = [QUARANTINE, budget(limit), *[{"use": "redact"}] * redact_last]
+        rule = {} if bare else {"records": "items", "keep": ["b"]}
+        result = records if bare else {**envelope, "items": records}
+        before = repr(result)
+        with trace() as t:
+            shaped = policy(*stages, **rule).shape(result)
+        assert cost(shaped) <= limit
+        assert MARKER not in shaped.text
+        assert repr(result) == before
+        shown = json.loads(shaped.blocks[0]) if bare else json.loads(shaped.text)["items"]
+        assert len(shown) == t.runs[0].records_out
+        assert len(shown) == len(records) or f"{len(shown)} of {len(records)}" in shaped.notice
+        assert policy(*stages, **rule).shape(result).blocks == shaped.blocks
+
+
+class TestErrorResults:
+    def test_are_screened_even_if_records_are_not(self):
+        shaped = policy(records="items").shape({"code": 500, "why": MARKER}, is_error=True)
+        assert shaped.is_error
+        assert shaped.value == {"code": 500, "why": "[withheld: possible prompt injection]"}
+
+    def test_are_redacted(self):
+        shaped = policy({"use": "redact"}).shape("no user ada@example.com", is_error=True)
+        assert shaped.value == "no user [redacted:email]"
+
+    @pytest.mark.parametrize("error", ["boom " * 9000, {"trace": "boom " * 9000}, [1] * 9000])
+    @pytest.mark.parametrize(("stages", "limit"), [([], 1000), ([budget(50)], 50)])
+    def test_are_capped(self, error, stages, limit):
+        assert limit / 2 < cost(policy(*stages).shape(error, is_error=True)) <= limit
+
+
+class TestUnmatched:
+    def shape(self, result, **top):
+        return policy(match="search_*", top=top).shape(result, "other")
+
+    def test_screen_replaces_only_the_offending_strings(self):
+        shaped = self.shape({"a": [1, MARKER, "ok"], MARKER: 2})
+        withheld = "[withheld: possible prompt injection]"
+        assert shaped.value == {"a": [1, withheld, "ok"], withheld: 2}
+        assert self.shape({"a": ["ok"]}).untouched
+
+    def test_pass(self):
+        assert self.shape(MARKER, unmatched="pass").value == MARKER
+
+    def test_block(self):
+        with trace() as t:
+            shaped = self.shape("secret", unmatched="block")
+        assert shaped.is_error
+        assert "secret" not in shaped.text
+        assert t.runs[0].fates()[0].reason == "blocked"
+
+
+def test_the_first_matching_rule_applies():
+    rules = [{"match": m, "stages": [{"use": "select", "fields": m[0]}]} for m in ("a*", "*")]
+    two = Policy.from_dict({"tools": rules})
+    assert two.shape([{"a": 1, "*": 2}], "ab").value == [{"a": 1}]
+    assert two.shape([{"a": 1, "*": 2}], "Ab").value == [{"*": 2}]
+    with pytest.raises(PolicyError, match="several rules"):
+        two.shape([])
+
+
+def test_placeholders():
+    open_ended = policy(
+        {"use": "allowlist", "field": "id", "allowed": {"bound": "ids"}},
+        budget({"arg": "n", "default": 900}),
+    )
+    with bind(ids=[0, 2]):
+        assert [r["id"] for r in open_ended.shape(rows(4)).value] == [0, 2]
+        assert asyncio.run(open_ended.ashape(rows(4), arguments={"n": 15})).value == []
+
+
+def test_observe_mode_records_everything_and_changes_nothing():
+    watching = policy(QUARANTINE, records="items", top={"mode": "observe"})
+    result = {"items": [{"t": MARKER}], "ads": [1]}
+    with trace() as t:
+        assert watching.shape(result).value is result
+        assert watching.shape("not an envelope").value == "not an envelope"
+    assert [(run.enforced, len(run.hits), run.error) for run in t.runs] == [
+        (False, 1, None),
+        (False, 0, "InputError"),
+    ]

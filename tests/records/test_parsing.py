@@ -1,0 +1,46 @@
+import io
+
+import pytest
+
+from sieveline import InputError
+from sieveline.records import parsing
+
+TWO = [{"a": "é\u2028"}, {"a": 2**70}]
+
+
+def read(data):
+    return parsing.read_result(io.BytesIO(data))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "form", ["[{},\r\n{}]", "{}\n{}", "\r\n{}\r\n\r\n{}\r\n", "{}\n\ufeff{}\n"]
+)
+def test_files_as_people_save_them(form, encoding):
+    text = form.format('{"a": "é\u2028"}', f'{{"a": {2**70}}}')
+    assert read(text.encode(encoding)) == TWO
+
+
+def test_nothing_is_none():
+    assert read(b" \n") is None
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'{"a": 1}\n{"a": }', "line 2, column 7"),
+        (b'{"a": 1}\n{"a": "\xe9"}', "line 2 is not valid utf-8"),
+        (b"[" * 1_000_000, "nested more than"),
+        (b"1" * 5000, "4,300 digits"),
+    ],
+    ids=["syntax", "encoding", "depth", "digits"],
+)
+def test_bad_input(data, message):
+    with pytest.raises(InputError, match=message):
+        read(data)
+
+
+def test_the_size_limit(monkeypatch):
+    monkeypatch.setattr(parsing, "MAX_INPUT_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="over the limit of 1 MiB"):
+        read(b" " * (3 << 20))

@@ -1,0 +1,36 @@
+import pytest
+
+from sieveline import select
+
+RECORD = {
+    "id": 1,
+    "a.b": "literal",
+    "a": {"b": "nested", "c": None},
+    "user": {"login": "ada", "bio": "long", "labels": {"app.io/name": "web"}},
+    "notes": [{"body": "x", "by": 1}, {"by": 2}, "stray"],
+}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ("id", {"id": 1}),
+        (["id", "absent", "user.absent", "id.deeper", "notes.absent"], {"id": 1}),
+        (["user.login"], {"user": {"login": "ada"}}),
+        (["a.b"], {"a.b": "literal"}),
+        (["a.c"], {"a": {"c": None}}),
+        (["user.labels.app.io/name"], {"user": {"labels": {"app.io/name": "web"}}}),
+        (["notes.body"], {"notes": [{"body": "x"}, {}]}),
+        (["user.login", "user"], {"user": RECORD["user"]}),
+        (["user", "user.login"], {"user": RECORD["user"]}),
+        (["k0", "r[k0]", "'"], {}),
+    ],
+)
+def test_fields(fields, expected):
+    assert select([RECORD], fields) == [expected]
+
+
+def test_keeps_the_lists_order():
+    [record] = select([RECORD], ["user.bio", "id", "user.login"])
+    assert (list(record), list(record["user"])) == (["user", "id"], ["bio", "login"])
+    assert list(select([RECORD], ["a", "id"])[0]) == ["a", "id"]

@@ -1,0 +1,75 @@
+import pytest
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sieveline import tokens, truncate_field
+from tests.support.strategies import texts
+
+
+def cut(text, cap, **options):
+    return truncate_field([{"t": text}], "t", cap, **options)[0]["t"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cap", "expected"),
+    [
+        ("hello world", 3, "hello world"),
+        ("hello world", 2, "hell…"),
+        ("hello world", 1, "hell"),
+        ("hello world", 0, ""),
+        ("abce\u0301xxxxxx", 2, "abc…"),
+        ("abc🇩🇪xxxxxx", 2, "abc…"),
+        ("a🇩🇪🇫🇷xxxxxx", 2, "a🇩🇪…"),
+        ("a👩‍👩‍👧xxxxxx", 2, "a…"),
+        ("abc\r\nxxxxxx", 2, "abc…"),
+    ],
+)
+def test_right_values(text, cap, expected):
+    assert cut(text, cap) == expected
+
+
+def test_a_suffix_of_ones_own():
+    assert cut("x" * 99, 4, suffix=" [cut]") == "x" * 8 + " [cut]"
+    assert cut("x" * 99, 2, suffix="") == "x" * 8
+
+
+def test_other_values_pass_through():
+    records = [{"t": 10**20}, {"t": None}, {"t": ["x" * 99]}, {}]
+    assert truncate_field(records, "t", 1) == records
+
+
+def test_paths_and_every_string():
+    record = {"a": "x" * 9, "notes": [{"body": "y" * 9}, 5]}
+    assert truncate_field([record], "notes.body", 1) == [{**record, "notes": [{"body": "yyyy"}, 5]}]
+    assert truncate_field([record], "*", 1) == [{"a": "xxxx", "notes": [{"body": "yyyy"}, 5]}]
+
+
+@given(st.text("ab c", max_size=300), st.integers(2, 40))
+def test_the_longest_prefix_is_found(text, cap):
+    def words(text):
+        return len(text.split())
+
+    longest = max(n for n in range(len(text) + 1) if words(text[:n]) <= cap - 1)
+    expected = text if words(text) <= cap else text[:longest] + " …"
+    assert cut(text, cap, tokenizer=words, suffix=" …") == expected
+
+
+def test_the_cost_follows_the_cap_and_not_the_text():
+    counted = []
+
+    def tokenizer(text):
+        counted.append(len(text))
+        return len(text) // 3
+
+    assert len(cut("x" * 5_000_000, 50, tokenizer=tokenizer)) == 152
+    assert sum(counted) < 3000
+
+
+@given(text=texts, cap=st.integers(0, 12), suffix=st.sampled_from(["…", "", " [more]", "ll"]))
+def test_the_cap_holds_and_no_grapheme_is_split(tiny_vocabulary, text, cap, suffix):
+    ends = {0, *(match.end() for match in regex.finditer(r"\X", text))}
+    for tokenizer in tokens.estimate, tiny_vocabulary:
+        result = cut(text, cap, tokenizer=tokenizer, suffix=suffix)
+        assert tokenizer(result) <= cap
+        assert any(result in (text[:end], text[:end] + suffix) for end in ends)
