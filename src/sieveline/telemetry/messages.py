@@ -1,0 +1,49 @@
+"""The bodies that a webhook sends."""
+
+import html
+from typing import Any, NamedTuple
+
+from sieveline.telemetry.alerts import Alert
+
+_SLACK_SECTION = 3000  # characters; Slack refuses a message with a longer one
+
+
+class Message(NamedTuple):
+    """One alert, standing for itself and the repeats that were grouped with it."""
+
+    alert: Alert
+    runs: int
+    hits: int
+
+    def plus(self, later: "Message | None") -> "Message":
+        if later is None:
+            return self
+        return Message(self.alert, self.runs + later.runs, self.hits + later.hits)
+
+
+def as_json(message: Message) -> dict[str, Any]:
+    group = {"runs": message.runs, "hits": message.hits}
+    return {"event": "sieveline.quarantine_hit", **message.alert.as_dict(), "group": group}
+
+
+def as_slack(message: Message) -> dict[str, Any]:
+    """Untrusted names appear only in a plain-text block, where Slack links and formats nothing."""
+    alert = message.alert
+    headline = f"sieveline: {_counted(message.hits, 'quarantine hit')}"
+    if message.runs > 1:
+        headline += f" in {message.runs} runs"
+    if not alert.enforced:
+        headline += " (observe mode: nothing was withheld)"
+    labels = {"Run": alert.run_id, "Trace": alert.trace_id, "Tool": alert.tool}
+    labels |= {"Tenant": alert.tenant, "Policy": f"{alert.policy or ''} {alert.fingerprint}"}
+    lines = [headline, *(f"{name}: {text.strip()}" for name, text in labels.items() if text)]
+    for found in alert.findings:
+        ids = ", ".join(record_id[:100] for record_id in found.record_ids[:3]) or "no record id"
+        lines.append(f"{found.rule} in {found.field} ({found.action}, {found.hits}): {ids}")
+    text = html.escape("\n".join(lines), quote=False)[:_SLACK_SECTION]
+    block = {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
+    return {"text": f"{headline}, run {alert.run_id}", "blocks": [block]}
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
