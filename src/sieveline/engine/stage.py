@@ -1,6 +1,7 @@
 """Stages with their parameters bound, and the definitions of the built-in ones."""
 
 import inspect
+import marshal
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,9 +22,12 @@ from sieveline.tokens.json_text import printable
 StageFunction = Callable[..., Any]
 
 _definitions: dict[int, "Definition"] = {}
+# Plain calls mostly repeat their parameters, so these are compiled once, as `re` does.
+_plain_calls: dict[tuple["Definition", bytes], "Stage"] = {}
+_MOST_PLAIN_CALLS = 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Definition:
     """How a stage is checked and compiled. Making one registers it for its function."""
 
@@ -41,11 +45,21 @@ class Definition:
 
     def call(self, records: Iterable[Any], *values: Any) -> Records:
         """The plain call, with the function's parameters in order."""
-        if listeners.anyone():
-            return Stage(self.function, dict(zip(self.checks, values, strict=True)), True)(records)
-        name = self.function.__name__
-        checked = map(partial(params.checked, name), self.checks, self.checks.values(), values)
-        return self.build(*checked)(as_records(records), None)
+        try:
+            key = self, marshal.dumps(values, 2)  # it takes only plain data, and tells 1 from True
+        except ValueError:
+            return self._bind(values)(records)
+        bound = _plain_calls.get(key)
+        if bound is None:
+            if len(_plain_calls) >= _MOST_PLAIN_CALLS:
+                _plain_calls.clear()
+            bound = _plain_calls[key] = self._bind(values)
+        if bound.compiled and not listeners.anyone():
+            return bound.compiled[0].apply(as_records(records), None)
+        return bound(records)
+
+    def _bind(self, values: Sequence[Any]) -> "Stage":
+        return Stage(self.function, dict(zip(self.checks, values, strict=True)), plain_call=True)
 
 
 class Gate(NamedTuple):
@@ -83,7 +97,7 @@ class Stage:
         else:
             # Described now, while its closure has these values.
             self._code = describe(self._gate.judge if self._gate else function)
-        self._ready = None if self._open else (self._compile(self.params),)
+        self.compiled = None if self._open else (self._compile(self.params),)
 
     def __call__(self, records: Iterable[Any], /, **arguments: Any) -> Records:
         return run(self, records, arguments)
@@ -115,7 +129,7 @@ class Stage:
         return {"use": self.name, **described, **version}
 
     def ready(self, arguments: Mapping[str, Any]) -> Sequence[Ready]:
-        return self._ready or (self._compile(self.values(arguments)),)
+        return self.compiled or (self._compile(self.values(arguments)),)
 
     def values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The checked parameters of one call, with placeholders filled in."""

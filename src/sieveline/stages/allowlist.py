@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from itertools import compress
+from operator import itemgetter
 from typing import Any, Literal
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.stage import Definition
 from sieveline.records.equality import membership
-from sieveline.records.fields import MISSING, Several, column
+from sieveline.records.fields import MISSING, Several, all_are, column
 from sieveline.records.intake import Records
 from sieveline.stages.hosts import host_membership
 
@@ -26,15 +27,25 @@ def allowlist(
 
 def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
     test = host_membership(allowed) if match == "host" else membership(allowed)
-    may_reach_several = "." in field
+    is_name = (
+        frozenset(allowed).__contains__ if match == "exact" and all_are(str, allowed) else None
+    )
 
-    def apply(records: Records, account: Account | None) -> Records:
+    def check(records: Records) -> list[bool]:
+        if is_name:  # the usual case, in one pass: each record has the key, and it holds a name
+            try:
+                return list(map(is_name, map(itemgetter(field), records)))
+            except (KeyError, TypeError):
+                pass
         values = column(records, field, MISSING)
         passes = test(values)
-        if may_reach_several:
-            for index, value in enumerate(values):
-                if type(value) is Several:
-                    passes[index] = bool(value) and all(test(value))
+        for index, value in enumerate(values if "." in field else ()):
+            if type(value) is Several:
+                passes[index] = bool(value) and all(test(value))
+        return passes
+
+    def apply(records: Records, account: Account | None) -> Records:
+        passes = check(records)
         if account:
             account.expect(records, (field,))
             account.keep(passes, "not_allowed")

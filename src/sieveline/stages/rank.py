@@ -1,11 +1,11 @@
 """`rank`: a stable sort."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cmp_to_key
-from itertools import compress, count
+from functools import cmp_to_key, partial
+from itertools import compress
 from operator import not_
-from typing import Any
+from typing import Any, TypeVar
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
@@ -14,6 +14,7 @@ from sieveline.errors import InputError
 from sieveline.records.fields import all_are, column, is_absent
 from sieveline.records.intake import Record, Records
 
+T = TypeVar("T")
 SortKey = str | Callable[[Record], Any]
 
 
@@ -29,28 +30,38 @@ def rank(records: Iterable[Any], by: SortKey, desc: bool = True) -> Records:
 def _build(by: SortKey, desc: bool) -> Apply:
     def apply(records: Records, account: Account | None) -> Records:
         keys = column(records, by) if isinstance(by, str) else list(map(by, records))
-        order, last = _split_absent(keys)
         try:
-            order.sort(key=keys.__getitem__, reverse=desc)
+            if account is None:
+                return _sorted_by(records, keys, desc)
+            order = _sorted_by(range(len(records)), keys, desc)
         except TypeError:
             raise _incomparable(by, [key for key in keys if not is_absent(key)]) from None
-        order += last
-        if account:
-            account.expect(records, (by,) if isinstance(by, str) else ())
-            account.arrange(order, len(records))
+        account.expect(records, (by,) if isinstance(by, str) else ())
+        account.arrange(order, len(records))
         return [records[index] for index in order]
 
     return apply
 
 
-def _split_absent(keys: Sequence[Any]) -> tuple[list[int], list[int]]:
-    """The indexes of the keys that are there, and of those that are absent."""
-    if keys and type(keys[0]) in (float, int, str) and all_are(type(keys[0]), keys):
-        total = sum(keys) if type(keys[0]) is float else 0
-        if total == total:  # any NaN would have spread to the sum
-            return list(range(len(keys))), []
-    absent = list(map(is_absent, keys))
-    return list(compress(count(), map(not_, absent))), list(compress(count(), absent))
+def _sorted_by(items: Iterable[T], keys: list[Any], desc: bool) -> list[T]:
+    last: list[T] = []
+    if _may_have_absent(keys):
+        absent = list(map(is_absent, keys))
+        present = list(map(not_, absent))
+        last = list(compress(items, absent))
+        items, keys = compress(items, present), list(compress(keys, present))
+    # sorted asks for each item's key once, in order, so the keys can simply be dealt out.
+    ordered = sorted(items, key=partial(next, iter(keys)), reverse=desc)
+    ordered += last
+    return ordered
+
+
+def _may_have_absent(keys: list[Any]) -> bool:
+    try:
+        total = sum(keys)
+    except (TypeError, ArithmeticError):
+        return not all_are(str, keys)
+    return bool(total != total)  # any NaN has spread to the sum
 
 
 def _incomparable(by: SortKey, keys: list[Any]) -> InputError:
