@@ -1,0 +1,134 @@
+"""What `list`, `show` and `why` say about a run, as JSON values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sieveline.audit.chain import audit_key, key_fault
+from sieveline.audit.entry import Entry, decode_run, parse_json, reading
+from sieveline.audit.store import Query, Store, positions_of
+from sieveline.audit.times import iso_time
+from sieveline.audit.verify import has_own_hash
+from sieveline.engine.run import Fate, Run
+from sieveline.errors import AuditError, InputError, PolicyError
+
+Answer = dict[str, Any]
+
+# In observe mode these do not end the call: the result goes on as it came.
+_PASSED_OVER = (None, InputError.__name__, PolicyError.__name__)
+
+
+def actual_fates(run: Run) -> dict[int, Fate]:
+    """What really became of each record.
+
+    In observe mode all were delivered, and stage and reason say what would have happened.
+    """
+    fates = run.fates()
+    for position in range(run.records_in, len(run.ids)):  # made by a custom stage, then lost
+        fates.setdefault(position, Fate("unknown", None, "error" if run.error else "rebuilt"))
+    if not run.enforced and run.error in _PASSED_OVER:
+        return {position: Fate("delivered", *fate[1:]) for position, fate in fates.items()}
+    if run.error:
+        return {position: Fate("dropped", *fate[1:]) for position, fate in fates.items()}
+    return fates
+
+
+def is_altered(entry: Entry) -> bool:
+    """Whether the entry fails its own hash. Without the log's key, that cannot be told."""
+    key = audit_key()
+    return key_fault(entry.log, key) is None and not has_own_hash(entry, key)
+
+
+def summary(entry: Entry) -> Answer:
+    run, receipt = decode_run(entry)
+    with reading(entry):
+        return {
+            **_heading(run, entry),
+            "records_in": run.records_in,
+            "records_out": run.records_out,
+            "tokens_before": run.tokens_before,
+            "tokens_after": run.tokens_after,
+            "quarantine_hits": len(run.hits),
+            "trace_id": receipt.trace_id,
+        }
+
+
+def details(store: Store, entry: Entry) -> Answer:
+    """The summary, each stage, each record's fate, and the policy."""
+    document = entry.document()
+    run, receipt = decode_run(entry, document)
+    with reading(entry):
+        policy = store.policy(document["policy"]["sha256"])
+        return {
+            **summary(entry),
+            "span_id": receipt.span_id,
+            "tokenizer": run.tokenizer,
+            "bindings": run.bindings,
+            "id_field": run.id_field,
+            "digests": document["digests"],
+            "stages": document["steps"],
+            "records": _records(run, actual_fates(run)),
+            "policy": {**document["policy"], "description": policy and parse_json(policy)},
+        }
+
+
+def why(store: Store, record_id: str, query: Query | None = None) -> list[Answer]:
+    """One answer for each time that the id was seen, oldest first."""
+    found = store.find((query or Query())._replace(record_id=record_id))
+    answers = [answer for entry in found for answer in _sightings(entry, record_id)]
+    return sorted(answers, key=lambda answer: (answer["time"], answer["run_id"]))
+
+
+def one_run(store: Store, run_prefix: str) -> Entry:
+    found = store.find(Query(run_prefix=run_prefix.strip().lower()))
+    first, second = next(found, None), next(found, None)
+    if first is None:
+        raise AuditError(f"no run in {store.location} has an id that starts with {run_prefix!r}")
+    if second is not None:
+        raise AuditError(
+            f"several runs have an id that starts with {run_prefix!r}; give more of it"
+        )
+    return first
+
+
+def _heading(run: Run, entry: Entry) -> Answer:
+    return {
+        "run_id": run.id,
+        "time": iso_time(run.start_ns),
+        "tool": run.tool,
+        "tenant": run.tenant,
+        "fingerprint": run.policy.fingerprint,
+        "policy_name": run.policy.name,
+        "enforced": run.enforced,
+        "error": run.error,
+        "checkpoint": entry.checkpoint,
+        "altered": is_altered(entry),
+    }
+
+
+def _sightings(entry: Entry, record_id: str) -> Iterator[Answer]:
+    document = entry.document()
+    run, _ = decode_run(entry, document)
+    with reading(entry):
+        heading, fates = _heading(run, entry), actual_fates(run)
+        wanted = {position: fates[position] for position in positions_of(record_id, document)}
+        yield from ({**heading, **record} for record in _records(run, wanted))
+
+
+def _records(run: Run, fates: dict[int, Fate]) -> list[Answer]:
+    rules: dict[int | None, list[str]] = {}
+    for hit in run.hits:
+        rules.setdefault(hit.position, []).append(hit.rule)
+    return [
+        {
+            "id": run.id_at(position),
+            "position": position,
+            "fate": fate.fate,
+            "stage": fate.stage,
+            "reason": fate.reason,
+            "duplicate_of": fate.duplicate_of,
+            "duplicate_of_id": run.id_at(fate.duplicate_of),
+            "changes": list(fate.changes),
+            "rules": sorted(set(rules.get(position, ()))),
+        }
+        for position, fate in fates.items()
+    ]
