@@ -26,6 +26,12 @@ def test_an_id_loses_its_secrets_and_gains_a_digest(raw, kept):
     assert safe_ids([raw, "plain"], ()) == [kept + id_digest(raw), "plain"]
 
 
+def test_an_id_that_cannot_be_read_is_named_by_its_type():
+    endless = []
+    endless.append(endless)
+    assert safe_ids([endless], ()) == ["<list>"]
+
+
 def test_ordinary_ids_keep_their_json_types():
     ids = [1, 2**70, 1.5, True, None, ["a", 1], "https://h/@ada?author=b&keyword=c"]
     assert safe_ids(ids, ()) == ids

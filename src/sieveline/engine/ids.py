@@ -60,10 +60,13 @@ def id_digest(original: str) -> str:
 
 
 def _as_json(value: Any) -> Any:
-    if is_absent(value):
-        return None
-    converted = plain(value)
-    return str(value) if converted is None else converted
+    try:
+        if is_absent(value):
+            return None
+        converted = plain(value)
+        return str(value) if converted is None else converted
+    except Exception:  # ids are telemetry, which must not fail the call
+        return f"<{type(value).__name__}>"
 
 
 def _without_url_secrets(texts: list[str]) -> list[str]:

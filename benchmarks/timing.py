@@ -1,0 +1,51 @@
+"""Paired timings on fresh input."""
+
+import gc
+import json
+import statistics
+import time
+
+
+def once(fn, text, clock=time.perf_counter):
+    value = json.loads(text)
+    start = clock()
+    fn(value)
+    return clock() - start
+
+
+def paired(contenders, make_input, seconds=1.5, at_least=5):
+    """The median seconds of each contender, and the median of second / first over the rounds.
+
+    Each round parses new input, and the contenders take turns at going first.
+    """
+    inputs = [make_input(seed) for seed in range(3)]
+    for contender in contenders:
+        once(contender, make_input(-1))  # imports, and patterns compiled on first use
+    gc.collect()
+    gc.freeze()  # or the collector's cost would depend on which benchmarks ran before
+    rounds = []
+    deadline = time.perf_counter() + seconds
+    while len(rounds) < at_least or time.perf_counter() < deadline:
+        order = list(enumerate(contenders))[:: 1 if len(rounds) % 2 else -1]
+        taken = {index: once(fn, inputs[len(rounds) % len(inputs)]) for index, fn in order}
+        rounds.append([taken[index] for index in range(len(contenders))])
+    gc.unfreeze()
+    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    return medians, statistics.median(times[-1] / times[0] for times in rounds)
+
+
+def duration(seconds):
+    for unit, scale in ("s", 1), ("ms", 1e3):
+        if seconds * scale >= 1:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(title, *cells):
+    print(f"\n### {title}\n")
+    row(*cells)
+    row(*["---"] * len(cells))
