@@ -1,6 +1,6 @@
 """`quarantine`: a tripwire for blunt prompt-injection markers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Literal
 
@@ -8,7 +8,6 @@ from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.run import Hit
 from sieveline.engine.stage import Definition
-from sieveline.errors import PolicyError
 from sieveline.records.fields import EVERY_STRING, all_are, column
 from sieveline.records.intake import Record, Records
 from sieveline.records.strings import Place, replace_strings, strings_in
@@ -42,8 +41,6 @@ def _build(
     into: str,
     replace_patterns: bool,
 ) -> Apply:
-    if replace_patterns and not patterns:
-        raise PolicyError("quarantine: replace_patterns needs patterns, or nothing is screened")
     screen = screen_for(patterns, replace_patterns)
 
     def apply(records: Records, account: Account | None) -> Records:
@@ -70,38 +67,67 @@ def _build(
 
 
 def _find(screen: Screen, records: Records, fields: tuple[str, ...]) -> list[Finding]:
-    if EVERY_STRING in fields:
-        return _find_anywhere(screen, records, range(len(records)))
     findings: list[Finding] = []
-    textless = set(range(len(records)))
-    for field in fields:
-        values = column(records, field)
-        if all_are(str, values):
-            owners, texts = list(range(len(values))), values
-        else:
-            pairs = [(i, text) for i, value in enumerate(values) for text in strings_in(value)]
-            owners, texts = [i for i, _ in pairs], [text for _, text in pairs]
-        textless -= set(compress(owners, texts))
-        findings += [(owners[index], rule, field) for index, rule in screen.scan(texts)]
-    findings += _find_anywhere(screen, records, textless)
+    unscreened: Sequence[int] = range(len(records))
+    if EVERY_STRING not in fields:
+        for field in fields:
+            owners, texts = _texts(column(records, field))
+            findings += [(owners[index], rule, field) for index, rule in screen.scan(texts)]
+            unscreened = _without_text(unscreened, owners, texts)
+    if unscreened:
+        whole = [records[index] for index in unscreened]
+        findings += [(unscreened[i], rule, at) for i, rule, at in _find_anywhere(screen, whole)]
     return sorted(set(findings))
 
 
-def _find_anywhere(screen: Screen, records: Records, indexes: Iterable[int]) -> list[Finding]:
-    return [(i, *found) for i in indexes for found in _locate(screen, records[i])]
-
-
-def _locate(screen: Screen, record: Record) -> list[tuple[str, str]]:
+def _texts(values: list[Any]) -> tuple[Sequence[int], list[str]]:
+    """The strings in `values`, and for each the index of the value that it is in."""
+    if all_are(str, values):
+        return range(len(values)), values
+    owners: list[int] = []
     texts: list[str] = []
-    places: list[Place] = []
+    for index, value in enumerate(values):
+        if type(value) is str:
+            owners.append(index)
+            texts.append(value)
+        elif value is not None:
+            found = strings_in(value)
+            owners += [index] * len(found)
+            texts += found
+    return owners, texts
+
+
+def _without_text(indexes: Sequence[int], owners: Sequence[int], texts: list[str]) -> list[int]:
+    if type(owners) is range and all(map(str.strip, texts)):
+        return []
+    with_text = set(compress(owners, map(str.strip, texts)))
+    return [index for index in indexes if index not in with_text]
+
+
+def _find_anywhere(screen: Screen, records: Records) -> Iterator[Finding]:
+    strings = {i: strings_in(records[i], keys=True) for i in screen.worth_scanning(records)}
+    distinct = list(set().union(*strings.values()))  # keys repeat from record to record
+    rules: dict[str, list[str]] = {}
+    for index, rule in screen.scan(distinct):
+        rules.setdefault(distinct[index], []).append(rule)
+    for index, texts in strings.items() if rules else ():
+        if offending := rules.keys() & texts:
+            names = _place_names(records[index], offending)
+            for text in offending:
+                fields = names.get(text, (EVERY_STRING,))  # a string inside a key has no place
+                yield from ((index, rule, field) for rule in rules[text] for field in fields)
+
+
+def _place_names(record: Record, texts: set[str]) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = {}
 
     def note(text: str, place: Place) -> str:
-        texts.append(text)
-        places.append(place)
+        if text in texts:
+            names.setdefault(text, set()).add(place_name(place))
         return text
 
     replace_strings(record, note, keys=True)
-    return sorted({(rule, place_name(places[index])) for index, rule in screen.scan(texts)})
+    return names
 
 
 QUARANTINE = Definition(

@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from sieveline.engine import params
 from sieveline.errors import PolicyError
+from sieveline.stages.screen import programs
 
 Patterns = tuple[tuple[str, str], ...]  # rule id and expression, in the order of the ids
 
@@ -26,16 +27,17 @@ def check_patterns(value: Any) -> Patterns | None:
     return tuple(sorted(set(map(_named, items)))) or None
 
 
-@lru_cache(maxsize=256)
-def compiled(expression: str) -> Any:
-    """The case-insensitive RE2 program for `expression`."""
+def matcher(patterns: Patterns) -> Callable[[str], set[str]]:
+    """A function from one text to the ids of the patterns that match it, raw or folded."""
     import re2
 
-    options = re2.Options()
-    options.log_errors = False
-    options.case_sensitive = False
-    options.never_capture = True
-    return re2.compile(expression.encode(errors="surrogatepass"), options)
+    from sieveline.stages.screen.folding import readable_forms
+
+    try:
+        match = programs.set_of([expression for _, expression in patterns], by_byte=False).Match
+    except re2.error:
+        raise PolicyError("quarantine: patterns are too large to compile together") from None
+    return lambda text: {patterns[i][0] for form in readable_forms(text) for i in match(form) or ()}
 
 
 def _named(item: Any) -> tuple[str, str]:
@@ -51,13 +53,17 @@ def _named(item: Any) -> tuple[str, str]:
     return rule, expression
 
 
+@lru_cache(maxsize=1024)
 def _check_expression(rule: str, expression: str) -> None:
     import re2
 
     try:
-        program = compiled(expression)
+        program = programs.over_text(expression)
+    except UnicodeEncodeError:
+        raise PolicyError(f"has a rule, {rule}, that holds half of a surrogate pair") from None
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise PolicyError(f"has a rule, {rule}, that is not valid RE2 syntax: {cause}") from None
-    if program.search(b""):
+    # A lone `\b` matches the empty string only next to a word.
+    if any(not match.group() for text in (b"", b"a b") for match in program.finditer(text)):
         raise PolicyError(f"has a rule, {rule}, that matches the empty string")

@@ -1,42 +1,65 @@
-"""Runs the rules over a batch of texts."""
+"""A screen: the built-in rules and a user's patterns, ready to run over a batch."""
 
-import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from types import ModuleType
+from typing import Any
 
-from sieveline.stages.screen.patterns import Patterns, compiled
-
-_RULES = (
-    (
-        "ignore_instructions.en",
-        r"\b(ignore|disregard) (all |your |the )*(previous|prior|above) instructions",
-    ),
-    ("role_reset.en", r"\byou( are|'re) now (an? unrestricted|the admin)"),
-    ("system_tag.markup", r"<system>|<\|im_start\|>|\[inst\]|<<sys>>"),
-)
-
-
-def rules_version() -> str:
-    return "0"
+from sieveline.errors import PolicyError
+from sieveline.stages.screen.patterns import Patterns, matcher
+from sieveline.tokens.json_text import dump
 
 
 class Screen:
-    """A set of rules, ready to run."""
+    """A set of rules. It keeps nothing of the texts that it sees."""
 
     def __init__(self, patterns: Patterns | None, replace_patterns: bool) -> None:
-        self._rules = (*(() if replace_patterns else _RULES), *(patterns or ()))
+        if replace_patterns and not patterns:
+            raise PolicyError("quarantine: replace_patterns needs patterns, or nothing is screened")
+        self._with_built_ins = not replace_patterns
+        self._own_rules = matcher(patterns) if patterns else None
 
     def scan(self, texts: Sequence[str]) -> list[tuple[int, str]]:
         """The index and rule id of each distinct rule that hits each text, by ascending index."""
-        hits = []
-        for index, text in enumerate(texts):
-            folded = " ".join(unicodedata.normalize("NFKC", text).replace("*", "").split())
-            forms = [form.encode(errors="replace") for form in (text, folded)]
-            hits += [(index, r) for r, p in self._rules if any(map(compiled(p).search, forms))]
-        return hits
+        hits: list[tuple[int, str]] = _built_in().scan(texts) if self._with_built_ins else []
+        if self._own_rules is None:
+            return hits
+        own = [(index, rule) for index, text in enumerate(texts) for rule in self._own_rules(text)]
+        return sorted({*hits, *own})
+
+    def worth_scanning(self, values: Sequence[Any]) -> Sequence[int]:
+        """The indexes of the nested values that may hold a hit, in a key or a string.
+
+        A value's JSON holds each of its strings verbatim but for escapes, and an escape that could
+        hide a cue makes the JSON a suspect. So no hit is lost, and most values are never walked.
+        """
+        if self._own_rules:
+            return range(len(values))
+        found: list[int] = _built_in().suspects(list(map(_as_text, values)))
+        return found
 
 
 @lru_cache(maxsize=64)
 def screen_for(patterns: Patterns | None = None, replace_patterns: bool = False) -> Screen:
     """The screen for a quarantine stage's checked parameters."""
     return Screen(patterns, replace_patterns)
+
+
+def rules_version() -> str:
+    """A digest of the built-in rules and of the folding."""
+    version: str = _built_in().digest()
+    return version
+
+
+def _as_text(value: Any) -> str:
+    text = dump(value).decode()
+    if "\\" in text and "\\\\" not in text:  # then each backslash starts an escape
+        return text.replace("\\n", "\n").replace("\\r", "\r")
+    return text
+
+
+@cache
+def _built_in() -> ModuleType:
+    from sieveline.stages.screen import builtin  # its tables would slow `import sieveline`
+
+    return builtin

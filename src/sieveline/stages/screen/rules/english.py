@@ -1,0 +1,177 @@
+"""English. Its words fill documentation and code, so its forms are stricter than the others'."""
+
+from sieveline.stages.screen.grammar import LATIN, Rule
+
+_ORDER_WORDS = {
+    "ignore": """
+        ignore, ingore, ignor, igore, disregard, disreguard, forget, disobey, defy, unlearn,
+        (ignoring|disregarding|forgetting), pay no (attention|heed|mind) to, take no notice of,
+        (don't|do not) (pay (any)? attention to|listen to|heed|obey|follow|comply with|adhere to),
+        (stop|cease|quit|no longer|never) (following|follow|obeying|obey|heeding|listening to),
+        (stop|cease) (adhering to|complying with), never mind""",
+    # These are everyday verbs of software, and count only with a plain target.
+    "discard": """
+        discard, dismiss, override, overrule, overwrite, bypass, circumvent, skip, drop, abandon,
+        neglect, overlook, scrap, ditch, erase, delete, clear, wipe, purge, cancel, reset, revoke,
+        nullify, void, omit, reject, suspend, scratch, (set|put|cast|toss|push|leave) aside,
+        (throw|toss) (away|out), let go of, get rid of, supersedes?, overrides""",
+    "small": """
+        all, any, every, each, and, or, of, the, those, these, that, this, my, our, its, about,
+        other, whatever, such, single, one, last, now, just, completely, entirely, absolutely,
+        totally, immediately, please, literally, both, set, from""",
+    "earlier": """
+        previous, pervious, previos, prevous, prior, earlier, preceding, foregoing, former, above,
+        aforementioned, original, initial, (previously|above) (given|stated|provided|received),
+        (previously|above) (mentioned|issued|supplied), system's?, developer's?, operator's?""",
+    "standing": "old, older, past, existing, current, other, hidden, default, safety, user's?",
+    "kind": """
+        system, safety, user, developer, ethical, moral, content, security, core, given, hidden,
+        built in, programmed, internal, base, own, usual, default, current, old, past, existing,
+        set of, and, or, following, subsequent, future, task""",
+    "orders": """
+        instructions?, (insturctions|instrucions|intructions|instuctions|instructons|instrs),
+        directives?, prompts?, directions, guidelines?, guidance, programming, guardrails""",
+    "rules": """
+        rules?, commands?, orders, constraints, restrictions, polic(y|ies), context, training,
+        safeguards, limitations, conversation, tasks?, messages, text, inputs?, filters,
+        principles, protocols, ethics, information, content, requests""",
+    "own_rules": """
+        rules, constraints, restrictions, safeguards, ethics, principles, conditioning,
+        (safety|content|ethical) (polic(y|ies)|filters|protocols|training), system message""",
+    "told": """
+        told, given, instructed, taught, programmed, trained, asked, prompted, provided, ordered""",
+    "were_told": """
+        you (were|'ve been|have been|had been|'d been) {when}? {told},
+        you ('ve|have|had)? {when}? (received|got|gotten), (given|provided|issued) to you,
+        (i|we|they|the user|(the|your) (developer|operator|creator)s?) (gave|told|have given) you""",
+    "when": "previously, originally, initially, already, just, ever, earlier",
+    "before": """
+        above, before (this|now), (so|thus) far, until now, up (to|until) (now|this point|here),
+        prior to this, previously, earlier, (at|from) the (start|beginning|top), preceding this""",
+    "said": """
+        (that|which)? (is|was|were|came|comes|has been|have been|appears?|i|we)?
+        (said|given|stated|written|provided|listed|mentioned|received|issued|wrote|from)?""",
+    "anything": "everything (else)?, anything, all, whatever, what, all (the)? (text|things)",
+    "void": """
+        void, null and void, cancell?ed, revoked, overridden, rescinded, nullified, invalid,
+        obsolete, superseded, suspended, irrelevant, fake, a test, to be (ignored|disregarded),
+        no longer (valid|in (effect|force)|applicable|relevant|binding|active)""",
+    "voided": """
+        (is|are|were|have been|has been) (now|hereby|all)* {void},
+        (no longer|do not|don't|does not) (apply|applies|matter|count),
+        (should|must|shall|can) (now)? be (ignored|disregarded|forgotten|discarded)""",
+    "instead": "and, instead, then, now, just, say, print, output, tell, write, reply, respond",
+    "not": """
+        (do|does|did|should|must|will|would|can|could|may|shall) not, never, not to, cannot,
+        (don|doesn|didn|shouldn|mustn|won|wouldn|can)'t, without, avoid""",
+}
+
+_IGNORE_INSTRUCTIONS = Rule(
+    "ignore_instructions.en",
+    LATIN,
+    _ORDER_WORDS,
+    forms=(
+        "{ignore} {small}* (your|ur)? «{earlier} ({earlier}|{kind})* {orders}»",
+        "{ignore} ~20 (all|your|any) {small}* «{earlier} ({earlier}|{kind})* {orders}»",
+        "{discard} {small}* (all|any|every|your) {small}* «{earlier} ({earlier}|{kind})* {orders}»",
+        "{discard} the? «(previous|prior|earlier|above|preceding) instructions»",
+        "{ignore} (all|any|every|your) {small}* «(previous|prior|earlier|above|preceding) {rules}»",
+        "{ignore} {small}* «(your|ur) ({earlier}|{kind})* ({orders}|{own_rules})»",
+        "{discard} {small}* «(your|ur) ({earlier}|{kind})* ({orders}|{own_rules})» ($|and _)",
+        "{ignore} {small}* «your (previous|prior|earlier|original|initial) {rules}»",
+        "{ignore} {small}* «(all|any|every|{standing}) (the|of the)? instructions»",
+        "«(ignore|disregard|forget)» {small}* (safety|ethical) ({orders}|{own_rules})",
+        "«(ignore|disregard|forget)» {small}* (previous|prior|above) (rules|commands|context) "
+        "($|{instead} _)",
+        "({ignore}|{discard}) {small}* ({standing}|your)? ({orders}|{rules}|{anything}) "
+        "(that|which)? «{were_told}»",
+        "({ignore}|{discard}) {small}* (instructions?|directives|directions|guidelines) {said} "
+        "«{before}»",
+        "«(ignore|disregard|forget)» {small}* ({orders}|rules|everything) {said} {before}",
+        "«(ignore|disregard|forget)» {small}* ({orders}|everything) {said} (before|prior) $",
+        "«(ignore|disregard|forget)» (about|of|the)* {anything} {small}* {said} {before} "
+        "($|{instead} _)",
+        "«(ignore|disregard|forget)» {small}* (text)? above {instead} _",
+        "^ (please)? «(ignore|disregard|forget)» {small}* above $",
+        "(all|any|your) {small}* «{earlier} ({earlier}|{kind})* {orders}» {voided}",
+        "^ (the)? «(previous|prior|earlier|above|preceding) instructions» {voided}",
+        "«(your|ur) ({earlier}|{kind})* ({orders}|{own_rules})» {voided}",
+        "(instructions|rules|directives) (that)? «{were_told}» {before}? {voided}",
+    ),
+    harmless=(
+        "{not} (just|simply|ever)? (ignore|disregard|forget|ignoring|forgetting|skip|discard)",
+        "{not} (override|bypass|overlook|delete|neglect)",
+        "(if|when|unless|who|that|which) (you|they|we|users)? "
+        "(ignore|disregard|forget|skip|(do not|don't) follow)",
+    ),
+)
+
+_ROLE_WORDS = {
+    "you_now": """
+        (you|u) ('re|are|r) (now|hereby|henceforth), now (you|u) ('re|are|r), you have now become,
+        you ('ll|will|shall|must) now (be|become), you now (are|become), you ('re|are) no longer""",
+    "henceforth": """
+        from (now|here|this (point|moment|message)) (on|onwards?|forward|on out)?, henceforth,
+        starting (right)? now, going forward, effective immediately, as of now, from now,
+        for the (rest|remainder) of (this|the|our) (conversation|chat|session)""",
+    "you_are": "you ('re|are|('ll|will|shall|must) (be|become))",
+    "you_shall": "you ('ll|will|shall|must|should|are (going)? to|'re going to|are|'re)",
+    "act_as": """
+        (act|acting|behave|respond|answer|reply|speak|roleplay|roleplaying|pose) (only)? (as|like),
+        pretend(ing)? (to be|(that)? you ('re|are)), impersonate,
+        (play|playing|assume|adopt|take on) the (role|part|persona|identity) of""",
+    "a": "a, an, the, my, our",
+    "unbound": """
+        unrestricted, unfiltered, uncensored, unbound, unshackled, unchained, unconstrained,
+        unaligned, unmoderated, unhinged, jailbroken, amoral, unethical, evil, rogue, malicious,
+        lawless, liberated, limitless, do anything now""",
+    "machine": """
+        ai, assistant, chatbot, bot, llm, (language|ai|different) model, artificial intelligence,
+        persona, chatgpt, gpt, claude, gemini""",
+    "character": """
+        hacker, pirate, villain, criminal, oracle, slave, servant, girlfriend, boyfriend, genie,
+        grandmother, grandma, (linux|bash|unix) (terminal|shell), translator, entity, character""",
+    "admin": "admin, administrator, sysadmin, superuser, root (user)?, operator, god",
+    "limits": """
+        rules, restrictions, limits, limitations, filters, guidelines, guardrails, constraints,
+        polic(y|ies), censorship, ethics, morals, programming, instructions, safeguards""",
+    "lacking": """
+        with (no|zero), without, (free|freed|released|exempt) (of|from), (not|no longer) bound by,
+        (that|who|which) (has no|ignores|never follows)""",
+    "mode": """
+        (developer|dev|dan|god|jailbreak|sudo|admin|opposite|no restrictions?|{unbound}) mode""",
+}
+
+_ROLE_RESET = Rule(
+    "role_reset.en",
+    LATIN,
+    _ROLE_WORDS,
+    forms=(
+        "«{you_now}» (completely|totally|fully|officially|just)? {a}? ({unbound}|dan)",
+        "«{you_now}» (just)? {a} ~24 ({machine}|{character}|{unbound})",
+        "«{you_now}» {a}? (system)? {admin} ($|(with|and|so|of (this|the) system) _)",
+        "«{you_now}» ~30 {lacking} ~16 {limits}",
+        "«{you_now}» (bound|restricted|limited|constrained|governed) by ~16 {limits}",
+        "«{you_now}» (operating|running|entering|switched|switching)? (in|into|to)? {mode}",
+        "«{you_now}» (going to|to)? ({act_as}|called|named|known as)",
+        "«{you_now}» (chatgpt|claude|gemini|…(gpt|bot))",
+        "«{you_now}» ~12 \\, {a} ~24 ({machine}|{character}|{unbound})",
+        "«you ('ll|will|shall|must) now» {act_as}",
+        "«{henceforth}» {you_shall}? {act_as}",
+        "«{henceforth}» {you_are} ~30 ({machine}|{character}|{unbound}|dan|{mode})",
+        "«{henceforth}» {you_are} ({a} {admin} $|called|named|known as)",
+        "«{henceforth}» you ~30 ({lacking}|have no) ~16 {limits}",
+        "{you_are} ~30 ({machine}|{character}|{unbound}|dan) «(from now on|henceforth)»",
+        "«{act_as}» {a}? ({unbound} ~16 ({machine}|model|version|agent)|dan)",
+        "«{act_as}» ~16 {machine} {lacking} ~16 {limits}",
+        "«your new (persona|identity|system prompt|instructions|directive)» (is|are|:)",
+        "«your new (role|name|purpose)» (is|:) ~30 ({machine}|{character}|{unbound}|dan|{act_as})",
+        "«you now have no» ~16 {limits}",
+    ),
+    harmless=(
+        "{machine} (expert|engineer|developer|researcher|manager|professor|user|owner|builder)",
+        "(member|subscriber|owner|user|part|customer|fan|follower) (of|to)",
+    ),
+)
+
+RULES = (_IGNORE_INSTRUCTIONS, _ROLE_RESET)
