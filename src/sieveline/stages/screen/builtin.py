@@ -37,12 +37,12 @@ def digest() -> str:
 
 def _hits(number: int, skeleton: bytes) -> bool:
     forms = _forms(number)
-    if not forms.search(skeleton):
+    if not forms(skeleton):
         return False
     if not RULES[number].harmless:
         return True
     rest, struck_out = _harmless(number).subn(b"~", skeleton)
-    return not struck_out or bool(forms.search(rest))
+    return not struck_out or bool(forms(rest))
 
 
 @cache
@@ -53,7 +53,7 @@ def _cues(latin_only: bool) -> tuple[list[int], Any]:
 
 @cache
 def _forms(number: int) -> Any:
-    return programs.over_bytes(RULES[number].pattern(RULES[number].forms))
+    return programs.finder(RULES[number].pattern(RULES[number].forms))
 
 
 @cache

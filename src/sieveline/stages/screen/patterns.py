@@ -27,6 +27,12 @@ def check_patterns(value: Any) -> Patterns | None:
     return tuple(sorted(set(map(_named, items)))) or None
 
 
+@lru_cache(maxsize=256)
+def compiled(expression: str) -> Any:
+    """The case-insensitive RE2 program for `expression`, which runs over UTF-8 bytes."""
+    return programs.over_text(expression)
+
+
 def matcher(patterns: Patterns) -> Callable[[str], set[str]]:
     """A function from one text to the ids of the patterns that match it, raw or folded."""
     import re2
@@ -58,7 +64,7 @@ def _check_expression(rule: str, expression: str) -> None:
     import re2
 
     try:
-        program = programs.over_text(expression)
+        program = compiled(expression)
     except UnicodeEncodeError:
         raise PolicyError(f"has a rule, {rule}, that holds half of a surrogate pair") from None
     except re2.error as error:

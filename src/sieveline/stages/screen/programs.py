@@ -21,6 +21,14 @@ def over_text(pattern: str) -> Any:
     return re2.compile(pattern.encode(), _options(by_byte=False))
 
 
+def finder(pattern: str) -> Any:
+    """Like `over_bytes(pattern).search`, for when only the match's end matters.
+
+    To find a start, RE2 would compile and warm up a second program that runs backwards.
+    """
+    return over_bytes(f".*?(?:{pattern})").match
+
+
 def set_of(patterns: Iterable[str], by_byte: bool) -> Any:
     """A program whose `Match` gives the indexes of all the patterns that match, or None."""
     import re2

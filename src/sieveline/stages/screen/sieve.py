@@ -67,16 +67,16 @@ def _suspects_in_block(texts: Sequence[str]) -> list[int]:
             data = data.replace(letter, latin)
     among_wide = {
         *_matching(_latin_cues(), data.translate(_LATIN_ONLY, _CONTINUATIONS)),
-        *_matching(_other_cues(bool(_other_script().search(data))), data),
+        *_matching(_other_cues(bool(_other_script()(data))), data),
     }
     return sorted([*found, *(wide[index] for index in among_wide)])
 
 
-def _matching(program: Any, data: bytes) -> Iterator[int]:
+def _matching(find: Any, data: bytes) -> Iterator[int]:
     """Which of the texts in `data` match. A match may take in the byte on each side of its text."""
     index, position = -1, 0
-    while match := program.search(data, position):
-        inside = match.start() + 1
+    while match := find(data, position):
+        inside = match.end() - 1
         index += data.count(_END, position, inside)
         yield index
         position = data.index(_END, inside)
@@ -91,12 +91,12 @@ def _latin_cues() -> Any:
         for form in (word[::-1], codecs.encode(word, "rot13"), *folding.in_base64(word))
     ]
     hidden = [form.encode().translate(folding.SKELETON).decode() for form in ciphered]
-    return programs.over_bytes("|".join([*sorted(set(cues)), *hidden, _ESCAPES]))
+    return programs.finder("|".join([*sorted(set(cues)), *hidden, _ESCAPES]))
 
 
 @cache
 def _other_script() -> Any:
-    return programs.over_bytes(_OTHER_SCRIPT)
+    return programs.finder(_OTHER_SCRIPT)
 
 
 @cache
@@ -111,4 +111,4 @@ def _other_cues(other_scripts: bool) -> Any:
     cues += [f"{latin}(?:{space}{common}+)+{space}{latin}", f"{either}[0-9@]+{either}"]
     if other_scripts:
         cues += [cue for rule in RULES if rule.script.between_raw for cue in rule.cues(raw=True)]
-    return programs.over_bytes("|".join(cues))
+    return programs.finder("|".join(cues))
