@@ -1,17 +1,21 @@
 """`rescore`: scores each record against a query, from this batch alone."""
 
-import math
-import unicodedata
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.stage import Definition
-from sieveline.records.fields import has_field, lookup
+from sieveline.errors import PolicyError
+from sieveline.records.fields import EVERY_STRING, all_are, column, has_field
 from sieveline.records.intake import Records
 from sieveline.records.strings import strings_in
+from sieveline.stages.text.folding import fold
+from sieveline.stages.text.formula import GAP, Query, saturations
+from sieveline.stages.text.query import check_query
+from sieveline.stages.text.scoring import scores
+from sieveline.stages.text.stems import languages, stem_scores
+from sieveline.stages.text.terms import count_terms, terms_of
 
 
 def rescore(
@@ -24,34 +28,37 @@ def rescore(
     language: str = "english",
     length_norm: float = 0,
 ) -> Records:
-    """Writes each record's relevance to `query` into a copy of it."""
+    """Writes each record's relevance to `query` into a copy of it.
+
+    >>> rescore([{"snippet": "disk full"}, {"snippet": "all is well"}], "disk")
+    [{'snippet': 'disk full', 'score': 0.277259}, {'snippet': 'all is well', 'score': 0.0}]
+    """
     return RESCORE.call(records, query, fields, into, proximity, match, language, length_norm)
 
 
-def _words(text: str) -> list[tuple[str, int]]:
-    import regex
+def _build(
+    query: str,
+    fields: tuple[str, ...],
+    into: str,
+    proximity: bool,
+    match: str,
+    language: str,
+    length_norm: float,
+) -> Apply:
+    wanted = Query(terms_of(fold(query)), proximity, whole_words=match != "substring")
 
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return [(m[0], m.start()) for m in regex.finditer(r"[\p{L}\p{M}\p{N}]+", folded)]
-
-
-def _build(query: str, fields: tuple[str, ...], into: str, proximity: bool, *_: Any) -> Apply:
-    terms = [term for term, _ in _words(query)]
+    def score(texts: list[str]) -> list[float]:
+        if match == "stem":
+            return stem_scores(texts, query, language, proximity, length_norm)
+        if not length_norm:
+            return scores(texts, wanted)
+        lengths = [count_terms(fold(text)) for text in texts]
+        return scores(texts, wanted, saturations(lengths, length_norm))
 
     def apply(records: Records, account: Account | None) -> Records:
-        whole = "*" in fields or not any(has_field(r, f) for r in records for f in fields)
-        values = records if whole else [[lookup(r, f) for f in fields] for r in records]
-        texts = [list(map(_words, strings_in(value))) for value in values]
-        tfs = {t: [sum(w == t for s in text for w, _ in s) for text in texts] for t in terms}
-        dfs = {t: sum(map(bool, tf)) for t, tf in tfs.items()}
-        idf = {t: math.log((len(texts) - df + 0.5) / (df + 0.5) + 1) for t, df in dfs.items()}
-        output = []
-        for i, record in enumerate(records):
-            score = sum((idf[t] * tf[i] / (tf[i] + 1.5) for t, tf in tfs.items()), 0.0)
-            for a, b in dict.fromkeys(pairwise(terms)) if proximity else ():
-                gaps = (q - p for s in texts[i] for v, p in s if v == a for w, q in s if w == b)
-                score += (idf[a] + idf[b]) / 4 * any(1 <= gap <= 80 for gap in gaps)
-            output.append({**record, into: round(score, 6)})
+        output = list(map(dict.copy, records))
+        for record, value in zip(output, score(_texts(records, fields)), strict=True):
+            record[into] = value
         if account:
             account.expect(records, fields)
             account.rewritten = True
@@ -60,23 +67,42 @@ def _build(query: str, fields: tuple[str, ...], into: str, proximity: bool, *_: 
     return apply
 
 
-def _check_query(value: Any) -> str:
-    if isinstance(value, int | float):
-        return str(value)
-    return " ".join(map(params.text, params.ordered(value, "a string or a list of strings")))
+def _texts(records: Records, fields: tuple[str, ...]) -> list[str]:
+    """The strings of each record as one text, in which no pair of terms can span two."""
+    if EVERY_STRING not in fields:
+        columns = [column(records, field) for field in fields]
+        if all(all_are(str, values) for values in columns):
+            return list(map(GAP.join, zip(*columns, strict=True))) if fields[1:] else columns[0]
+        if any(has_field(record, field) for record in records for field in fields):
+            return [GAP.join(strings_in(list(values))) for values in zip(*columns, strict=True)]
+    return [GAP.join(strings_in(record)) for record in records]
+
+
+def _check_language(value: Any) -> str:
+    # The default is known to be good, and most calls have no use for the stemmer.
+    language: str = value if value == "english" else params.choice(*languages())(value)
+    return language
+
+
+def _check_share(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise params.refuse(value, "a number")
+    if not 0 <= value <= 1:
+        raise PolicyError("must be from 0 to 1")
+    return abs(float(value))
 
 
 RESCORE = Definition(
     rescore,
     _build,
     {
-        "query": _check_query,
+        "query": check_query,
         "fields": params.fields,
         "into": params.field,
         "proximity": params.flag,
         "match": params.choice("word", "substring", "stem"),
-        "language": params.text,
-        "length_norm": params.amount,
+        "language": _check_language,
+        "length_norm": _check_share,
     },
     per_call=("query",),
 )

@@ -1,0 +1,116 @@
+"""The scores of `scoring.term_by_term`, to the last bit, from arrays of all matches."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from sieveline.stages.text.folding import fold
+from sieveline.stages.text.formula import PAIR_SHARE, PLACES, SATURATION, WINDOW, Query, idf
+from sieveline.stages.text.terms import is_spaceless
+from sieveline.stages.text.trie import Array, Trie
+
+_CHUNK = 1 << 19  # characters searched at once
+_LONGEST_TERM = 128  # the trie takes a pass over its candidates for each character
+_MOST_EDGES = 1 << 25
+
+
+def suits(query: Query) -> bool:
+    """Whether the query's trie is of a reasonable size."""
+    spelled = "".join(query.terms)
+    shallow = max(map(len, query.terms)) <= _LONGEST_TERM
+    return shallow and len(spelled) * len({*spelled}) <= _MOST_EDGES
+
+
+def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> list[float]:
+    tries = _tries(query)
+    pairs = np.array(query.pairs, np.intp).reshape(-1, 2).T
+    held, near = [], []
+    for first, chunk in _chunks(texts):
+        matches = _Matches(chunk, tries, len(query.terms))
+        term, text, frequency = matches.frequencies(() if query.whole_words else query.terms)
+        held.append((term, text + first, frequency))
+        pair, text = matches.near(*pairs)
+        near.append((pair, text + first))
+    term, text, frequency = map(np.concatenate, zip(*held, strict=True))
+    holders = np.bincount(term, minlength=len(query.terms)).tolist()
+    weights = np.array([idf(count, len(texts)) for count in holders]) * query.boosts
+    half = np.array(halves).take(text) if halves else SATURATION
+    totals = np.zeros(len(texts))
+    np.add.at(totals, text, weights.take(term) * frequency / (frequency + half))
+    pair, text = map(np.concatenate, zip(*near, strict=True))
+    np.add.at(totals, text, (weights.take(pairs).sum(axis=0) * PAIR_SHARE).take(pair))
+    rounded: list[float] = (np.floor(totals * PLACES + 0.5) / PLACES).tolist()
+    return rounded
+
+
+def _tries(query: Query) -> list[Trie]:
+    by_kind: dict[bool, dict[int, str]] = {}
+    for number, term in enumerate(query.terms):
+        by_kind.setdefault(query.whole_words and not is_spaceless(term), {})[number] = term
+    return [Trie(terms, whole_words) for whole_words, terms in by_kind.items()]
+
+
+def _chunks(texts: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Folded texts, about `_CHUNK` characters at a time, with the index of the first."""
+    ends = np.fromiter(map(len, texts), np.intp, len(texts)).cumsum()
+    cuts = np.diff(ends // _CHUNK).nonzero()[0] + 1
+    for start, stop in pairwise([0, *cuts.tolist(), len(texts)]):
+        yield start, list(map(fold, texts[start:stop]))
+
+
+class _Matches:
+    """Every match in some texts, sorted by term and then by place."""
+
+    def __init__(self, texts: list[str], tries: list[Trie], terms: int) -> None:
+        joined = " ".join(["", *texts, ""])
+        ends = (np.fromiter(map(len, texts), np.intp, len(texts)) + 1).cumsum()
+        # A place leaves a window between texts, and a key leaves one between terms.
+        self._stride = len(joined) + WINDOW * (len(texts) + 1)
+        found = [(np.empty(0, np.intp),) * 2]
+        found += [some for trie in tries for some in trie.find(joined)]
+        term, offset = map(np.concatenate, zip(*found, strict=True))
+        text = ends.searchsorted(offset)
+        order = term.astype(np.min_scalar_type(terms)).argsort(kind="stable")
+        self._term, self._text = term.take(order), text.take(order)
+        self._keys = self._term * self._stride + self._text * WINDOW + offset.take(order)
+        self._counts = np.bincount(term, minlength=terms)
+
+    def frequencies(self, substrings: Sequence[str]) -> tuple[Array, Array, Array]:
+        """Each term and text that meet, and how often. `substrings` do not overlap themselves."""
+        term, text = self._term, self._text
+        if substrings:
+            apart = self._apart([1 if is_spaceless(term) else len(term) for term in substrings])
+            term, text = term[apart], text[apart]
+        firsts = _run_starts(term, text)
+        return term.take(firsts), text.take(firsts), np.diff(firsts, append=len(term))
+
+    def near(self, firsts: Array, seconds: Array) -> tuple[Array, Array]:
+        """Each pair and text in which the second term starts soon after the first."""
+        counts = self._counts.take(firsts) * (self._counts.take(seconds) > 0)
+        pair = np.arange(len(firsts)).repeat(counts)
+        skips = (self._counts.cumsum() - self._counts).take(firsts) - (counts.cumsum() - counts)
+        match = np.arange(len(pair)) + skips.repeat(counts)
+        wanted = self._keys.take(match) + ((seconds - firsts) * self._stride).repeat(counts)
+        gaps = self._keys.take(self._keys.searchsorted(wanted, "right"), mode="clip") - wanted
+        close = ((gaps > 0) & (gaps <= WINDOW)).nonzero()[0]
+        pair, text = pair.take(close), self._text.take(match.take(close))
+        distinct = _run_starts(pair, text)
+        return pair.take(distinct), text.take(distinct)
+
+    def _apart(self, lengths: list[int]) -> Array:
+        """Which matches `str.count` would count."""
+        reach = self._keys + np.take(lengths, self._term)
+        apart = np.ones(len(reach), bool)
+        free_from = 0
+        for index in (self._keys[1:] < reach[:-1]).nonzero()[0].tolist():
+            free_from = reach[index] if apart[index] else free_from
+            apart[index + 1] = self._keys[index + 1] >= free_from
+        return apart
+
+
+def _run_starts(major: Array, minor: Array) -> Array:
+    """Where either of two columns changes."""
+    changes = np.ones(len(major), bool)
+    changes[1:] = (major[1:] != major[:-1]) | (minor[1:] != minor[:-1])
+    return changes.nonzero()[0]

@@ -1,0 +1,49 @@
+"""NFKC and case folding, in linear time."""
+
+import re
+from functools import cache
+from itertools import groupby
+from unicodedata import combining, is_normalized, normalize
+
+# One of these makes `normalize` 30 times slower, and most Chinese or Thai text has one.
+_EVERYDAY_FORMS = [(form, normalize("NFKC", form)) for form in "，：；（）！？\xa0…ำ"]
+_TOO_SHORT_TO_MATTER = 512
+
+
+def fold(text: str) -> str:
+    """`normalize("NFKC", text).casefold()`."""
+    if text.isascii():
+        return text.lower()
+    return normalized(text).casefold()
+
+
+def normalized(text: str) -> str:
+    """`normalize("NFKC", text)`."""
+    if is_normalized("NFKC", text):
+        return text
+    for form, plain in _EVERYDAY_FORMS:
+        if form in text:
+            text = text.replace(form, plain)
+    if is_normalized("NFKC", text):
+        return text
+    return normalize("NFC", decomposed(text))  # apart, the slow half can often be skipped
+
+
+def decomposed(text: str) -> str:
+    """`normalize("NFKD", text)`."""
+    if len(text) > _TOO_SHORT_TO_MATTER:
+        text = _long_run_of_marks().sub(_in_canonical_order, text)
+    return normalize("NFKD", text)
+
+
+@cache
+def _long_run_of_marks() -> re.Pattern[str]:
+    # The two half-width sound marks count as letters until they are decomposed.
+    return re.compile(r"(?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){32,}+")
+
+
+def _in_canonical_order(run: re.Match[str]) -> str:
+    """`normalize` sorts marks by insertion, which is quadratic unless they come sorted."""
+    parts = "".join([normalize("NFKD", character) for character in run[0]])
+    stretches = groupby(parts, lambda character: combining(character) > 0)
+    return "".join(["".join(sorted(stretch, key=combining)) for _, stretch in stretches])

@@ -1,0 +1,46 @@
+"""The parts of the score that do not depend on how terms are found."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from math import log
+
+SATURATION = 1.5  # BM25's k1
+WINDOW = 80  # characters from the start of one term to the start of the next
+PAIR_SHARE = 0.25
+PLACES = 1e6  # scores are rounded to six
+GAP = " " * WINDOW  # joins a record's strings, so that no pair spans two
+
+
+class Query:
+    """Distinct terms, and the distinct pairs of neighbours among them, by index."""
+
+    __slots__ = ("boosts", "pairs", "terms", "whole_words")
+
+    def __init__(
+        self,
+        terms: Sequence[str],
+        proximity: bool = False,
+        whole_words: bool = True,
+        boosts: Sequence[float] = (),
+    ) -> None:
+        index: dict[str, int] = {}
+        indexes = [index.setdefault(term, len(index)) for term in terms]
+        self.terms = list(index)
+        self.pairs = list(dict.fromkeys(pairwise(indexes))) if proximity else []
+        self.whole_words = whole_words
+        self.boosts = boosts or [1.0] * len(index)  # each multiplies a distinct term's idf
+
+
+def idf(holders: int, total: int) -> float:
+    return log((total - holders + 0.5) / (holders + 0.5) + 1)
+
+
+def rounded(totals: Iterable[float]) -> list[float]:
+    """To six places, several times as fast as `round`."""
+    return [(total * PLACES + 0.5) // 1 / PLACES for total in totals]
+
+
+def saturations(lengths: Sequence[int], length_norm: float) -> list[float]:
+    """For each length, the term frequency that earns half of a term's weight."""
+    slope = length_norm * len(lengths) / (sum(lengths) or 1)
+    return [SATURATION * (1 - length_norm + slope * length) for length in lengths]

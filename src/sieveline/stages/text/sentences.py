@@ -1,0 +1,96 @@
+"""Finds the sentences of a text in any language, as spans that leave out the space between."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from sieveline.stages.clipping import grapheme_start
+from sieveline.stages.text.terms import is_letter
+
+Span = tuple[int, int]
+
+_LONGEST_SENTENCE = 600  # characters; a longer one is taken in pieces
+_SHORTEST_PHRASE = 30  # where a space may end a sentence or only a phrase
+_WRAPPED_LINE = 60
+
+_FULL_STOPS = "。｡！？।॥؟۔։።፧။។៕\u037e"  # these need no space after them
+_UNMARKED = "\u0e00-\u0eff"  # Thai and Lao end a sentence with a space alone
+_CLOSERS = "\"'”’»)\\]）」』"
+_PAUSES = (("\n", ". "), ("; ", ": ", "؛", "；", "· "), (", ", "،", "，", "、"))
+
+
+@cache
+def _endings() -> re.Pattern[str]:
+    return re.compile(
+        rf"""[.!?;\n {_FULL_STOPS}](?:
+            (?<=[{_UNMARKED}][ ])(?P<phrase>)(?=[ ]*+[{_UNMARKED}])
+          | (?<=\n)(?P<line>)
+          | (?<=[{_FULL_STOPS}])[{_FULL_STOPS}{_CLOSERS}]*+
+          | (?<=[.!?])(?P<dot>)[{_CLOSERS}]{{0,3}}+(?:\[\w{{1,3}}\]){{0,5}}+(?=\s)
+          | (?<=[\u0386-\u03ce];|[\u3040-\u9fff][!?])
+        )\s*+""",
+        re.VERBOSE,
+    )
+
+
+def sentences(text: str) -> list[Span]:
+    """
+    >>> sentences("Dr. Who left. 他走了。Why?")
+    [(0, 13), (14, 18), (18, 22)]
+    """
+    spans: list[Span] = []
+    start = len(text) - len(text.lstrip())
+    for ending in _endings().finditer(text, start):
+        if _ends_sentence(text, start, ending):
+            spans += pieces(text, start, ending.end(), _LONGEST_SENTENCE)
+            start = ending.end()
+    spans += pieces(text, start, len(text), _LONGEST_SENTENCE)
+    return spans
+
+
+def _ends_sentence(text: str, start: int, ending: re.Match[str]) -> bool:
+    mark, stop = ending.span()
+    if ending.lastgroup == "phrase":
+        return mark - start >= _SHORTEST_PHRASE
+    goes_on = text[stop : stop + 1].islower()
+    if ending.lastgroup == "line":
+        wrapped = goes_on and stop == mark + 1 and mark - start >= _WRAPPED_LINE
+        return not wrapped
+    if ending.lastgroup != "dot" or text[mark] != "." or "\n" in ending[0]:
+        return True
+    word = text[max(mark - 6, start) : mark].rpartition(" ")[2].lstrip("(")
+    if goes_on:
+        return not word or (len(word) > 4 and word.isalpha())
+    # Initials, titles, "e.g." and ordinals such as the German "19. Mai".
+    last = word.rpartition(".")[2]
+    if word.isdigit():
+        return len(word) > 2
+    return not (last.isalpha() and (len(last) == 1 or (len(last) <= 3 and last.istitle())))
+
+
+def runs_on(text: str, stop: int) -> bool:
+    """Whether the span that ends at `stop` may be only a part of its sentence."""
+    last = text[stop - 1]
+    return (is_letter(last) or last in ",،，、") and text[stop : stop + 1] not in "\r\n"
+
+
+def pieces(text: str, start: int, stop: int, longest: int) -> Iterator[Span]:
+    """A span without its outer space, cut at its strongest pauses if it is too long."""
+    while start < stop:
+        end = stop if stop - start <= longest else _pause(text, start, start + longest)
+        piece = text[start:end]
+        if kept := len(piece.strip()):
+            first = end - len(piece.lstrip())
+            yield first, first + kept
+        start = end
+
+
+def _pause(text: str, start: int, limit: int) -> int:
+    earliest = start + (limit - start) // 3
+    for marks in _PAUSES:
+        found = max(text.rfind(mark, earliest, limit + len(mark) - 1) for mark in marks)
+        if found >= 0:
+            return found + 1
+    if (space := text.rfind(" ", start + 1, limit + 1)) >= 0:
+        return space
+    return start + (grapheme_start(text[start : limit + 1], limit - start) or limit - start)

@@ -1,0 +1,85 @@
+"""Splits folded text into terms: words, and pairs of characters in scripts without spaces."""
+
+import re
+from functools import cache
+from itertools import filterfalse
+from operator import add
+from unicodedata import category
+
+_SPACELESS = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
+    "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"  # iteration marks, kana
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
+)
+_NOT_ALPHANUMERIC = re.compile(r"[^ \w]")
+_MOST_PASSES = 64
+
+# For `bytes.translate`: a space for anything in ASCII but a letter or digit.
+_ASCII_BLANKS = bytes(code if chr(code).isalnum() or code > 127 else 32 for code in range(256))
+ASCII_FOLDING = _ASCII_BLANKS.lower()
+_ASCII_SHAPES = bytes(code if code == 32 else ord("x") for code in _ASCII_BLANKS)
+
+
+@cache
+def _spaceless_runs() -> re.Pattern[str]:
+    return re.compile(f"([{_SPACELESS}]+)")
+
+
+def is_spaceless(term: str) -> bool:
+    """Whether `term` starts in a script that is written without spaces."""
+    return term >= _SPACELESS[0] and _spaceless_runs().match(term) is not None
+
+
+def is_letter(character: str) -> bool:
+    """Whether a term may hold it: a letter, a digit or a combining mark."""
+    # Variation selectors and keycaps are marks, but they belong to an emoji or a glyph.
+    if "\ufe00" <= character <= "\ufe0f" or character >= "\U000e0100":
+        return False
+    return character.isalnum() or category(character) in ("Mn", "Mc")
+
+
+def blanked(text: str) -> str:
+    """`text` with a space for each character that is in no term, so that offsets hold."""
+    data = text.encode("utf-8", "surrogatepass").translate(_ASCII_BLANKS)
+    text = data.decode("utf-8", "surrogatepass")
+    if text.isascii():
+        return text
+    others = list(filterfalse(is_letter, {*_NOT_ALPHANUMERIC.findall(text)}))
+    if len(others) > _MOST_PASSES:
+        return text.translate(dict.fromkeys(map(ord, others), " "))
+    for other in others:
+        text = text.replace(other, " ")
+    return text
+
+
+def words_only(text: str) -> str:
+    """`blanked`, and with the scripts without spaces blanked too."""
+    return blanked(_spaceless_runs().sub(lambda run: " " * len(run[0]), text))
+
+
+def spaced_out(text: str) -> str:
+    """`blanked`, with spaces around each run in a script without spaces."""
+    text = blanked(text)
+    return text if text.isascii() else " ".join(_spaceless_runs().split(text))
+
+
+def terms_of(text: str) -> list[str]:
+    """The terms of `text`, in order.
+
+    >>> terms_of("max_pool 数据库")
+    ['max', 'pool', '数据', '据库']
+    """
+    runs = spaced_out(text).split()
+    if text.isascii() or not _spaceless_runs().search(text):
+        return runs
+    terms: list[str] = []
+    for run in runs:
+        terms += map(add, run, run[1:]) if len(run) > 1 and is_spaceless(run) else (run,)
+    return terms
+
+
+def count_terms(text: str) -> int:
+    """`len(terms_of(text))`."""
+    if text.isascii():
+        return f" {text}".encode().translate(_ASCII_SHAPES).count(b" x")
+    return len(terms_of(text))
