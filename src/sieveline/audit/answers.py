@@ -78,8 +78,8 @@ def why(store: Store, record_id: str, query: Query | None = None) -> list[Answer
     return sorted(answers, key=lambda answer: (answer["time"], answer["run_id"]))
 
 
-def one_run(store: Store, run_prefix: str) -> Entry:
-    found = store.find(Query(run_prefix=run_prefix.strip().lower()))
+def one_run(store: Store, run_prefix: str, query: Query | None = None) -> Entry:
+    found = store.find((query or Query())._replace(run_prefix=run_prefix.strip().lower()))
     first, second = next(found, None), next(found, None)
     if first is None:
         raise AuditError(f"no run in {store.location} has an id that starts with {run_prefix!r}")

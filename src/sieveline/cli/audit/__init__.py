@@ -6,7 +6,15 @@ import typer
 
 # Each is a module with a function of the same name, or of that name and an underscore.
 # All are imported for every audit command, so each imports what is slow inside its function.
-_COMMANDS: list[str] = []
+_COMMANDS = [
+    "list",
+    "show",
+    "why",
+    "checkpoint",
+    "verify",
+    "prune",
+    "replay",
+]
 
 audit = typer.Typer(
     help="Question, check and export the audit log.", no_args_is_help=True, rich_markup_mode=None

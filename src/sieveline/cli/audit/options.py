@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from sieveline.audit.store import Query, Store, open_store
+from sieveline.audit.local import LocalStore
+from sieveline.audit.store import Query, Store, is_url, open_store
 from sieveline.audit.times import parse_time
 from sieveline.cli.common import audit_location
 from sieveline.errors import InputError
@@ -39,3 +40,11 @@ def query_from(since: str | None, until: str | None, tool: str | None, tenant: s
 def opened(audit: str | None) -> closing[Store]:
     """The store that `--audit` names, for a `with` block."""
     return closing(open_store(audit_location(audit)))
+
+
+def opened_file(audit: str | None, command: str) -> closing[LocalStore]:
+    """The same, for a command that cannot work on a cluster."""
+    location = audit_location(audit)
+    if is_url(location):
+        raise InputError(f"{command} works on a local log, not on a cluster; give --audit a path")
+    return closing(LocalStore(location))

@@ -1,0 +1,67 @@
+"""Answers laid out for a terminal. Every value passes through `cell`, and so stays text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import typer
+
+from sieveline.cli.common import say, terminal_text, write_json
+from sieveline.engine.run import as_text
+from sieveline.tokens.json_text import to_json
+
+SHORT_ID = 12  # digits of a run id; `show` takes any prefix
+
+_WIDEST_PADDING = 60
+
+
+def cell(value: Any) -> str:
+    return "-" if value is None else terminal_text(as_text(value))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    lines = [list(headings), *([cell(value) for value in row] for row in rows)]
+    widths = [min(max(map(len, cells)), _WIDEST_PADDING) for cells in zip(*lines, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+def json_array(items: Iterable[Any]) -> None:
+    """An item a line, written as they come."""
+    held = None
+    for item in items:
+        write_json("[" if held is None else f"{held},")
+        held = to_json(item)
+    write_json("[]" if held is None else f"{held}\n]")
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def to_the_second(time: str) -> str:
+    return time[:19].replace("T", " ")
+
+
+def explanation(record: Mapping[str, Any], enforced: bool) -> str:
+    """Why a record had its fate, in a few words."""
+    parts = []
+    if record["reason"]:
+        cause = ": ".join(filter(None, (record["stage"], record["reason"])))
+        if record["duplicate_of_id"] is not None:
+            cause += f" of {as_text(record['duplicate_of_id'])}"
+        elif record["duplicate_of"] is not None:
+            cause += f" of position {record['duplicate_of']}"
+        parts.append(cause)
+    parts += record["changes"]
+    parts += [f"rule {rule}" for rule in record["rules"]]
+    text = ", ".join(parts)
+    return text if enforced or not text else f"only observed; would be {text}"
+
+
+def fail_if_altered(run_ids: Sequence[str]) -> None:
+    if run_ids:
+        say(
+            f"The entry of run {cell(run_ids[0])} does not match its hash, so this answer "
+            "cannot be trusted. Run `sieveline audit verify`.",
+            error=True,
+        )
+        raise typer.Exit(1)

@@ -1,0 +1,81 @@
+"""`sieveline audit list`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from sieveline.audit.answers import Answer, summary
+from sieveline.cli.audit import display
+from sieveline.cli.audit.options import (
+    JsonOption,
+    SinceOption,
+    TenantOption,
+    ToolOption,
+    UntilOption,
+    opened,
+    query_from,
+)
+from sieveline.cli.common import AuditOption, say
+
+_TABLE_ROWS = 50
+_HEADINGS = ("time (UTC)", "run", "tool", "tenant", "policy", "records", "tokens", "notes")
+
+
+def list_(
+    audit: AuditOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: ToolOption = None,
+    tenant: TenantOption = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=10**9, metavar="N", help="The latest N. Default: 50, or all with --json."
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List runs, oldest first."""
+    query = query_from(since, until, tool, tenant)
+    altered: list[str] = []
+
+    def summaries() -> Iterator[Answer]:
+        for run in map(summary, entries):
+            if run["altered"]:
+                altered.append(run["run_id"])
+            yield run
+
+    limit = limit or (None if as_json else _TABLE_ROWS)
+    with opened(audit) as store:
+        entries = store.find(query, newest_first=limit is not None)
+        runs = [*islice(summaries(), limit)][::-1] if limit else summaries()
+        if as_json:
+            display.json_array(runs)
+        elif not runs:
+            say("No run matches.")
+        else:
+            display.table(_HEADINGS, map(_row, runs))
+            if next(entries, None):
+                say(f"These are the latest {limit:,}. For earlier runs, use --limit or --until.")
+    display.fail_if_altered(altered)
+
+
+def _row(run: Answer) -> tuple[object, ...]:
+    hits = run["quarantine_hits"]
+    notes = (
+        hits and display.count(hits, "quarantine hit"),
+        run["error"] and f"raised {run['error']}",
+        "" if run["enforced"] else "only observed",
+    )
+    return (
+        display.to_the_second(run["time"]),
+        run["run_id"][: display.SHORT_ID],
+        run["tool"],
+        run["tenant"],
+        run["fingerprint"],
+        f"{run['records_in']:,} > {run['records_out']:,}",
+        f"{run['tokens_before']:,} > {run['tokens_after']:,}",
+        ", ".join(filter(None, notes)),
+    )

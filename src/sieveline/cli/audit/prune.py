@@ -1,0 +1,61 @@
+"""`sieveline audit prune`."""
+
+from typing import Annotated
+
+import typer
+
+from sieveline.audit import prune as retention
+from sieveline.audit.times import parse_time
+from sieveline.cli.audit.display import cell, count
+from sieveline.cli.audit.options import TIME_HELP, JsonOption, opened_file
+from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.errors import InputError
+from sieveline.tokens.json_text import to_json
+
+
+def prune(
+    before: Annotated[
+        str, typer.Option(metavar="TIME", help=f"Remove what is older: {TIME_HELP}.")
+    ],
+    audit: AuditOption = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CURSOR", help="Stop keeping entries for a cluster that is gone."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove old entries and their captured inputs. The rest still verifies.
+
+    Example: sieveline audit prune --before 90d
+    """
+    before_ns = parse_time(before)
+    if forget and dry_run:
+        raise InputError("--forget changes the log, so it cannot go with --dry-run")
+    with opened_file(audit, "prune") as store:
+        known = store.cursors()
+        if unknown := set(forget or ()) - set(known):
+            raise InputError(f"there is no cursor {min(unknown)!r}; the log has {list(known)}")
+        for name in forget or ():
+            store.drop_cursor(name)
+        pruned = retention.prune(store, before_ns, dry_run=dry_run)
+    if as_json:
+        write_json(to_json(pruned._asdict()))
+    else:
+        _print(pruned, dry_run)
+    if not pruned.is_erased:
+        say("A reader keeps removed entries in the -wal file. Prune again later.", error=True)
+        raise typer.Exit(1)
+
+
+def _print(pruned: retention.Pruned, dry_run: bool) -> None:
+    say(f"{'Would remove' if dry_run else 'Removed'} {count(pruned.removed, 'entry', 'entries')}.")
+    if pruned.spared:
+        cause = (
+            f"the cursor {cell(pruned.held_by)} has yet to pass them"
+            if pruned.held_by
+            else "they follow a newer entry in the chain"
+        )
+        say(f"Kept {count(pruned.spared, 'older entry', 'older entries')}: {cause}.")
+    if pruned.checkpoint:
+        say(f"The prune is recorded at {pruned.checkpoint}")

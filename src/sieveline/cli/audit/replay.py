@@ -1,0 +1,128 @@
+"""`sieveline audit replay`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sieveline.audit.answers import one_run
+from sieveline.cli.audit import display
+from sieveline.cli.audit.options import (
+    JsonOption,
+    SinceOption,
+    TenantOption,
+    ToolOption,
+    UntilOption,
+    opened_file,
+    query_from,
+)
+from sieveline.cli.common import AuditOption, BindOption, named_values, say
+from sieveline.engine.run import Fate
+from sieveline.errors import AuditError, InputError
+
+if TYPE_CHECKING:
+    from sieveline.audit.replay import Difference, Replay
+
+_HOW_TO_CAPTURE = "inputs are kept only by AuditLog(path, capture=True)"
+
+
+def replay(
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Default: every captured run.")
+    ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Compare with what this policy would do.")
+    ] = None,
+    arg: Annotated[
+        list[str] | None,
+        typer.Option(metavar="K=V", help="An `arg` of that policy that the run did not capture."),
+    ] = None,
+    bound: BindOption = None,
+    audit: AuditOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: ToolOption = None,
+    tenant: TenantOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run captured inputs again, and check that they give the same result.
+
+    Exits with 1 if one does not. With --policy, show which records another policy would have
+    let in or kept out.
+    """
+    from sieveline.audit import replay as replaying
+    from sieveline.policy.policy import Policy
+
+    if (arg or bound) and policy is None:
+        raise InputError("--arg and --bind go with --policy; a run is replayed with its own")
+    query = query_from(since, until, tool, tenant)
+    other = Policy.load(policy) if policy else None
+    values = named_values("--arg", arg), named_values("--bind", bound)
+    outcomes: Counter[str] = Counter()
+
+    def replays() -> Iterator["Replay"]:
+        for entry in store.find(query) if run_id is None else [one_run(store, run_id, query)]:
+            result = replaying.replay(store, entry, other, *values)
+            outcomes[result.outcome] += 1
+            if run_id is not None and result.outcome == "refused":
+                raise AuditError(f"the run cannot be replayed: {display.cell(result.notes[0])}")
+            if result.outcome != "not_captured":
+                yield result
+        if outcomes.total() == outcomes["not_captured"]:
+            raise AuditError(f"no matching run has a captured input; {_HOW_TO_CAPTURE}")
+
+    with opened_file(audit, "replay") as store:
+        if as_json:
+            display.json_array(map(_as_json, replays()))
+        else:
+            for result in replays():
+                _print(result, is_own=other is None)
+            say(", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in outcomes.items()))
+    if outcomes["refused"] or (outcomes["different"] and other is None):
+        raise typer.Exit(1)
+
+
+def _change(difference: "Difference") -> str:
+    if difference.was.fate == difference.now.fate:
+        return "changed"
+    return "let_in" if difference.now.fate == "delivered" else "kept_out"
+
+
+def _as_json(result: "Replay") -> dict[str, Any]:
+    return {
+        "run_id": result.run.id,
+        "tool": result.run.tool,
+        "outcome": result.outcome,
+        "fingerprint": result.run.policy.fingerprint,
+        "replay_fingerprint": result.again and result.again.policy.fingerprint,
+        "digest": result.digest,
+        "notes": result.notes,
+        "records": [
+            {**d._asdict(), "change": _change(d), "was": d.was._asdict(), "now": d.now._asdict()}
+            for d in result.differences
+        ],
+    }
+
+
+def _print(result: "Replay", is_own: bool) -> None:
+    verdict = f"the same result, digest {result.digest}" if result.digest else "the same failure"
+    if result.outcome == "refused":
+        verdict = "cannot be replayed"
+    elif result.outcome == "different":
+        verdict = "a different result" + ("" if result.differences else ", of the same records")
+    run = result.run
+    say(f"{display.cell(run.id[: display.SHORT_ID])}  {display.cell(run.tool)}  {verdict}")
+    for note in result.notes:
+        say(f"  {display.cell(note)}")
+    if is_own and result.outcome == "different" and not result.notes:
+        say("  an integration's layout, a custom serializer or non-JSON values can cause this")
+    for d in result.differences:
+        name = f"position {d.position}" if d.id is None else display.cell(d.id)
+        say(f"  {_change(d).replace('_', ' '):<10}{name}: was {_fate(d.was)}; now {_fate(d.now)}")
+
+
+def _fate(fate: Fate) -> str:
+    facts = ", ".join(filter(None, (fate.stage, fate.reason, *fate.changes)))
+    return display.cell(f"{fate.fate} ({facts})" if facts else fate.fate)

@@ -1,0 +1,79 @@
+"""`sieveline audit show`."""
+
+from typing import Annotated
+
+import typer
+
+from sieveline.audit.answers import Answer, details, one_run
+from sieveline.cli.audit import display
+from sieveline.cli.audit.options import (
+    JsonOption,
+    SinceOption,
+    TenantOption,
+    ToolOption,
+    UntilOption,
+    opened,
+    query_from,
+)
+from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.tokens.json_text import to_json
+
+
+def show(
+    run_id: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")],
+    audit: AuditOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: ToolOption = None,
+    tenant: TenantOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one run: its policy, its stages and each record's fate."""
+    query = query_from(since, until, tool, tenant)
+    with opened(audit) as store:
+        run = details(store, one_run(store, run_id, query))
+    if as_json:
+        write_json(to_json(run))
+    else:
+        _print(run)
+    display.fail_if_altered([run["run_id"]] * run["altered"])
+
+
+def _print(run: Answer) -> None:
+    policy, digests = run["policy"], run["digests"]
+    labels = run["fingerprint"], policy["name"], "" if policy["pinned"] else "(not pinned)"
+    facts = {
+        "run": run["run_id"],
+        "time": run["time"],
+        "tool": run["tool"],
+        "policy": " ".join(filter(None, labels)),
+        "mode": "enforce" if run["enforced"] else "observe: the result went on as it came",
+        "raised": run["error"],
+        "bound": run["bindings"] or None,
+        "tokenizer": run["tokenizer"],
+        "trace": run["trace_id"],
+        "received": digests["received"],
+        "delivered": digests["delivered"],
+        "input": digests["capture"] and "captured",
+        "checkpoint": run["checkpoint"],
+    }
+    for name, value in facts.items():
+        if value is not None:
+            say(f"{name:<12}{display.cell(value)}")
+    say()
+    display.table(
+        ("stage", "in", "out", "tokens in", "tokens out"),
+        ((step["stage"], *step["records"], *step["tokens"]) for step in run["stages"]),
+    )
+    say()
+    display.table(
+        ("position", "id", "fate", "why"),
+        (
+            (r["position"], r["id"], r["fate"], display.explanation(r, run["enforced"]))
+            for r in run["records"]
+        ),
+    )
+    say("\nThe policy:")
+    description = dict(policy["description"] or {})
+    for part in (*description.pop("stages", ()), *[description] * bool(description)):
+        say(f"  {display.cell(part)}")
