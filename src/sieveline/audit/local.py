@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 from sieveline.audit.chain import audit_key, content_digest
@@ -91,6 +91,11 @@ class LocalStore:
             "SELECT sha256 FROM policies NOT INDEXED EXCEPT SELECT policy FROM entries"
         ):
             yield f"the stored policy {str(sha256)[:16]} belongs to no entry"
+        for (seq,) in self.rows(
+            "SELECT seq FROM captures c WHERE NOT EXISTS (SELECT 1 FROM entries e "
+            """WHERE e.seq = c.seq AND instr(e.body, '"capture":"')) LIMIT 1"""
+        ):
+            yield f"the captured input {seq} belongs to no entry"
         for name, seq in self.rows(
             "SELECT name, seq FROM cursors WHERE seq > (SELECT coalesce(max(seq), 0) FROM entries)"
         ):
@@ -147,13 +152,18 @@ class LocalStore:
             where = " AND ".join([*conditions, "? IS NULL" if after is None else beyond])
             sql = f"{_SELECT} WHERE {where} ORDER BY seq {order}"
             entries, size = [], 0
-            with closing(connection.execute(sql, (*values, after))) as rows:
-                for row in rows:
-                    if sieve is None or sieve(row[3]):
-                        entries.append(Entry(log, row[0], row[1], row[2], row[3], row[4:]))
-                        size += len(row[3])
-                        if size > _BYTES_AT_A_TIME:
-                            return entries, True
+            try:
+                with closing(connection.execute(sql, (*values, after))) as rows:
+                    for row in rows:
+                        if sieve is None or sieve(row[3]):
+                            entries.append(Entry(log, row[0], row[1], row[2], row[3], row[4:]))
+                            size += len(row[3])
+                            if size > _BYTES_AT_A_TIME:
+                                return entries, True
+            except DatabaseError:
+                if not entries:
+                    raise
+                return entries, True  # the next read fails at the damaged row itself
             return entries, False
 
         has_more = True

@@ -110,7 +110,8 @@ class _Walk:
             for entry in self._store.entries(found.log):
                 self._visit(entry)
         except AuditError as error:
-            self._fault(None, f"it cannot be checked past entry {self._last.seq}: {error}")
+            seq = self._last.seq
+            self._fault(seq + 1, f"it cannot be checked past entry {seq}: {error}")
         else:
             if self._start.seq > 0 and found.pruned is None:
                 text = f"{_missing(1, self._start.seq)}, and no prune accounts for that"

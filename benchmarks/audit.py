@@ -1,0 +1,158 @@
+"""The audit log: what an append costs, questions on a large log, and the durability trials.
+
+python -m benchmarks.audit [append] [questions] [trials] [--runs N] [--folder DIR]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import sieveline as sl
+from benchmarks import audit_trials
+from sieveline.audit.log import AuditLog
+
+PIPE = sl.pipeline(
+    [
+        sl.stage(sl.allowlist, field="source", allowed=["docs", "wiki"]),
+        sl.stage(sl.quarantine),
+        sl.stage(sl.select, fields=["url", "title", "snippet"]),
+        sl.stage(sl.dedupe, key="title"),
+        sl.stage(sl.rescore, query="connection timeout"),
+        sl.stage(sl.rank, by="score"),
+        sl.stage(sl.truncate_field, field="snippet", max_tokens=40),
+        sl.stage(sl.trim_to_budget, max_tokens=600),
+    ],
+    id_field="url",
+)
+AUDIT = [sys.executable, "-m", "sieveline", "audit"]
+
+
+def url(number):
+    return f"https://docs.example.com/guides/page-{number}"
+
+
+def records(count):
+    return [
+        {
+            "url": url(n),
+            "source": ("docs", "wiki", "docs", "web")[n % 4],
+            "title": f"Guide {n - (n % 7 == 1)}",
+            "snippet": "The pool closes a connection that stays idle. " * 7 + "timeout " * (n % 5),
+        }
+        for n in range(count)
+    ]
+
+
+class Keeper(AuditLog):
+    def append(self, run, receipt):
+        self.last = run, receipt
+        return super().append(run, receipt)
+
+
+def recorded(folder, rows):
+    with Keeper(folder / "sample.db") as log, sl.instrument(audit=log, log_level="error"):
+        sl.shaped(PIPE, name="search")(lambda: rows)()
+    return log.last
+
+
+def appends(folder, _):
+    """Each append is paired with a bare write and sync of 4 KB, the floor for this disk."""
+    print("input            append ms   its CPU ms   bare sync ms")
+    cases = {
+        f"{n:,} records": (records(n), times)
+        for n, times in [(20, 2000), (1000, 400), (10_000, 60)]
+    }
+    cases["one 10 MB field"] = [{**records(1)[0], "snippet": "word " * 2_000_000}], 20
+    for name, (rows, times) in cases.items():
+        run, receipt = recorded(folder, rows)
+        wall, bare, cpu = [], [], 0.0
+        with AuditLog(folder / f"{name}.db") as log, open(folder / "bare", "wb", 0) as file:
+            for _ in range(times):
+                start, start_cpu = time.perf_counter(), time.process_time()
+                log.append(run, receipt)
+                middle, cpu = time.perf_counter(), cpu + time.process_time() - start_cpu
+                os.pwrite(file.fileno(), bytes(4096), 0)
+                os.fsync(file.fileno())
+                wall.append(middle - start)
+                bare.append(time.perf_counter() - middle)
+        figures = statistics.median(wall), cpu / times, statistics.median(bare)
+        print(f"{name:<16}" + "".join(f"{1000 * figure:>11.3f}  " for figure in figures))
+
+
+def fill(path, sample, first, last):
+    """Runs of 20 records, where each id is seen by about 20 runs."""
+    run, receipt = sample
+
+    def append(number):
+        ids = [url(number + n) for n in range(20)]
+        log.append(run._replace(id=os.urandom(16).hex(), ids=ids), receipt)
+
+    with AuditLog(path) as log, ThreadPoolExecutor(16) as pool:
+        for start in range(first, last, 1000):
+            list(pool.map(append, range(start, min(start + 1000, last))))
+
+
+def measured(command):
+    """Output, seconds, and the most memory in MB. A small parent keeps ours out of the figure."""
+    code = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True); print(time.perf_counter() - start,"
+        "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, file=sys.stderr)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, *command], capture_output=True, check=True)
+    return done.stdout, *map(float, done.stderr.split()[-2:])
+
+
+def questions(folder, runs):
+    path, lines, sample = folder / "large.db", folder / "large.jsonl", recorded(folder, records(20))
+    for first, last in [(0, runs // 10), (runs // 10, runs)]:
+        fill(path, sample, first, last)
+        _, seconds, megabytes = measured([*AUDIT, "verify", "--audit", path])
+        print(f"verify, {last:,} runs: {seconds:.2f} s, {megabytes:.0f} MB at most")
+    print(f"the log takes {path.stat().st_size / runs:,.0f} bytes a run")
+    subprocess.run([*AUDIT, "export", "--audit", path, "--to", lines], check=True)
+    wanted = url(runs // 2)
+    why = [*AUDIT, "why", wanted, "--json", "--audit", path]
+    jq = ["jq", "-c", "--arg", "id", wanted, "select(.ids | index([$id])) | .run_id", lines]
+    pairs = [(measured(why), measured(jq)) for _ in range(3)]
+    ours, theirs = (result[0] for result in pairs[0])
+    found = {answer["run_id"] for answer in json.loads(ours)}
+    if not found or found != set(map(json.loads, theirs.split())):
+        raise RuntimeError("why and jq disagree")
+    ours, theirs = (statistics.median(pair[side][1] for pair in pairs) for side in (0, 1))
+    print(f"why: {ours:.2f} s; jq: {theirs:.2f} s; {theirs / ours:.1f} times as fast")
+
+
+def trials(folder, _):
+    outcomes = {
+        "8 processes together": audit_trials.start_together(folder / "together.db", 8, 10_000),
+        "100 kills": audit_trials.kill_at_random(folder / "killed.db", 100),
+        "2 MB of space": audit_trials.fill_the_disk(folder / "full.db", 2_000_000),
+    }
+    for name, (returned, lost, intact) in outcomes.items():
+        print(f"{name}: {returned:,} calls returned, {lost} lost, verifies: {intact}")
+    if any(lost or not intact for _, lost, intact in outcomes.values()):
+        sys.exit(1)
+
+
+def main():
+    parts = {"append": appends, "questions": questions, "trials": trials}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
+    parser.add_argument("--runs", type=int, default=100_000)
+    parser.add_argument("--folder", help="a folder on the disk to measure")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        for name in options.parts or parts:
+            parts[name](Path(folder), options.runs)
+
+
+if __name__ == "__main__":
+    main()

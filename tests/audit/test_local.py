@@ -1,0 +1,79 @@
+import os
+import shutil
+
+import pytest
+
+from sieveline import AuditError
+from sieveline.audit import local
+from sieveline.audit.log import AuditLog
+from sieveline.audit.store import Query, open_store
+from tests.support.audit_logs import DAY, faults, reading, traced, write_days
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "_BYTES_AT_A_TIME", 2000)
+    write_days(tmp_path / "audit.db", range(1, 8))
+    with reading(tmp_path / "audit.db") as store:
+        yield store
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        (Query(), [1, 2, 3, 4, 5, 6, 7]),
+        (Query(since_ns=3 * DAY, until_ns=5 * DAY), [3, 4]),
+        (Query(tool="search", tenant="acme", since_ns=7 * DAY), [7]),
+        (Query(tool="sea"), []),
+        (Query(tenant="\udcff"), []),
+        (Query(run_prefix="%"), []),
+        (Query(record_id="only-on-6"), [6]),
+        (Query(record_id="only-on"), []),
+        (Query(record_id="acme"), []),
+        (Query(record_id="kept", since_ns=4 * DAY), [4, 5, 6, 7]),
+    ],
+)
+def test_find(store, query, found):
+    assert [entry.seq for entry in store.find(query)] == found
+    assert [entry.seq for entry in store.find(query, newest_first=True)] == found[::-1]
+
+
+def test_entries_resume_from_a_cursor(store):
+    [log] = store.logs()
+    assert store.cursor("export") == 0
+    store.set_cursor("export", 4, log)
+    assert [entry.seq for entry in store.entries(log, store.cursor("export"))] == [5, 6, 7]
+    assert store.head(log).seq == 7
+
+
+def test_a_cursor_is_not_carried_over_to_a_new_log(store):
+    [log] = store.logs()
+    store.path.unlink()
+    write_days(store.path, [1])
+    with pytest.raises(AuditError, match="no longer log"):
+        store.set_cursor("export", 7, log)
+    assert store.cursors() == {}
+
+
+def test_reading_creates_nothing(tmp_path):
+    with pytest.raises(AuditError, match="no such file"):
+        open_store(tmp_path / "typo.db")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_read_only_copy_is_read_and_left_as_it_is(tmp_path, monkeypatch):
+    checkpoints = write_days(tmp_path / "audit.db", [1, 2])
+    monkeypatch.setattr(os, "access", lambda *_: False)  # root may write to anything
+    with reading(tmp_path / "audit.db"):
+        assert os.listdir(tmp_path) == ["audit.db"]
+    assert faults(tmp_path / "audit.db", *checkpoints) == []
+    with pytest.raises(AuditError, match="may not write"):
+        AuditLog(tmp_path / "audit.db")
+
+
+def test_a_read_only_copy_of_a_live_log_includes_its_journal(tmp_path, monkeypatch):
+    with AuditLog(tmp_path / "live" / "audit.db") as log:
+        checkpoint = log.append(*traced())
+        shutil.copytree(tmp_path / "live", tmp_path / "copy")
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert faults(tmp_path / "copy" / "audit.db", checkpoint) == []

@@ -1,0 +1,82 @@
+"""Small audit logs, and ways to look into them and to tamper with them."""
+
+import sqlite3
+from contextlib import closing
+
+import sieveline as sl
+from sieveline.audit.chain import Checkpoint
+from sieveline.audit.local import LocalStore
+from sieveline.audit.log import AuditLog
+from sieveline.audit.verify import verify
+
+DAY = 86_400 * 10**9
+PIPE = sl.pipeline(
+    [sl.stage(sl.dedupe, key="text"), sl.stage(sl.where, field="n", op=">", value=0)],
+    id_field="id",
+)
+ROWS = [
+    {"id": "kept", "text": "one", "n": 1},
+    {"id": "copy", "text": "one", "n": 1},
+    {"id": "low", "text": "two", "n": 0},
+]
+
+
+def recording(log):
+    return sl.instrument(audit=log, log_level="error")
+
+
+def traced(call=lambda: PIPE(ROWS)):
+    """The run and receipt of one call."""
+
+    class Sink:
+        path, best_effort = None, False
+
+        def append(self, run, receipt):
+            seen.append((run, receipt))
+            return ""
+
+        def flush(self):
+            pass
+
+    seen = []
+    with recording(Sink()):
+        call()
+    return seen[-1]
+
+
+def write_days(path, days, **options):
+    """A run on each of these days of 1970, each pair under a policy of its own."""
+    checkpoints = []
+    with AuditLog(path, **options) as log:
+        for index, day in enumerate(days):
+            limit = sl.stage(sl.trim_to_budget, max_tokens=100 + index // 2)
+            tool = sl.shaped(sl.pipeline([PIPE, limit]), name="search")(list)
+            with sl.bind(tenant="acme"):
+                rows = [*ROWS, {"id": f"only-on-{day}", "text": f"secret-of-{day}", "n": 1}]
+                run, receipt = traced(lambda: tool(rows))  # noqa: B023
+            checkpoints.append(log.append(run._replace(start_ns=day * DAY), receipt))
+    return checkpoints
+
+
+def reading(path):
+    return closing(LocalStore(path))
+
+
+def entries(path):
+    with reading(path) as store:
+        return list(store.entries(store.logs()[0]))
+
+
+def verdict(path, *checkpoints):
+    with reading(path) as store:
+        return verify(store, map(Checkpoint.parse, checkpoints))
+
+
+def faults(path, *checkpoints):
+    found = verdict(path, *checkpoints)
+    return [*(fault.text for log in found.logs for fault in log.faults), *found.faults]
+
+
+def tamper(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
