@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from sieveline.stages.screen import folding, grammar, letters, programs
+from sieveline.stages.screen import ciphers, folding, grammar, letters, programs
 from sieveline.stages.screen.rules import RULES
 from sieveline.stages.screen.sieve import suspects
 
 __all__ = ["digest", "rules_hitting", "scan", "suspects"]
+
+_CIPHERED = -1  # stands among the rules' numbers for a text that needs deciphering
 
 
 def scan(texts: Sequence[str]) -> list[tuple[int, str]]:
@@ -18,9 +20,11 @@ def scan(texts: Sequence[str]) -> list[tuple[int, str]]:
 
 def rules_hitting(text: str) -> list[str]:
     skeleton = folding.skeleton(text)
-    numbers, cues = _cues(skeleton.isascii())
-    cued = [numbers[index] for index in sorted(cues.Match(skeleton) or ())]
-    return [RULES[number].id for number in cued if _hits(number, skeleton)]
+    cued = _cued(skeleton)
+    if _CIPHERED in cued:
+        skeleton = b"".join([skeleton, *map(folding.skeleton, ciphers.deciphered(text))])
+        cued = _cued(skeleton)
+    return [RULES[number].id for number in cued if number != _CIPHERED and _hits(number, skeleton)]
 
 
 @cache
@@ -28,11 +32,17 @@ def digest() -> str:
     """Changes with any rule, and with any table or pattern that text is folded by."""
     settings = [
         (name, getattr(value, "pattern", value))
-        for module in (letters, folding, grammar)
+        for module in (letters, folding, ciphers, grammar)
         for name, value in vars(module).items()
         if name.isupper() and not name.startswith("_")
     ]
     return hashlib.sha256(ascii([RULES, settings]).encode()).hexdigest()[:16]
+
+
+def _cued(skeleton: bytes) -> list[int]:
+    """The numbers of the rules whose cue is in `skeleton`."""
+    numbers, cues = _cues(skeleton.isascii())
+    return [numbers[index] for index in sorted(cues.Match(skeleton) or ())]
 
 
 def _hits(number: int, skeleton: bytes) -> bool:
@@ -48,7 +58,8 @@ def _hits(number: int, skeleton: bytes) -> bool:
 @cache
 def _cues(latin_only: bool) -> tuple[list[int], Any]:
     numbers = [n for n, rule in enumerate(RULES) if not (latin_only and rule.script.between_raw)]
-    return numbers, programs.set_of(["|".join(RULES[n].cues()) for n in numbers], by_byte=True)
+    cues = ["|".join(RULES[number].cues()) for number in numbers]
+    return [*numbers, _CIPHERED], programs.set_of([*cues, ciphers.cue()], by_byte=True)
 
 
 @cache

@@ -1,7 +1,5 @@
 """Turns a text into the forms that rules are matched against."""
 
-import binascii
-import codecs
 import html
 import re
 from collections.abc import Callable
@@ -21,31 +19,14 @@ TAG = re.compile(rf"<(?:/?(?:{INLINE_TAGS})(?: [^<>]{{0,200}})?/?|!--[^<>]{{0,40
 ENTITY = re.compile(r"&(?:amp;)*(#[0-9]{1,12};?|#[xX][0-9a-fA-F]{1,12};?|[a-zA-Z0-9]{2,31};|nbsp)")
 ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
 TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
-BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}")
 
-# Text is deciphered only if it holds one of these in that cipher.
-TELLTALES = ("gnore ", "isregard", "nstructions", "ou are now")
-
-_REVERSED = re.compile("|".join(word[::-1] for word in TELLTALES))
-_ROTATED = re.compile("|".join(codecs.encode(word, "rot13") for word in TELLTALES))
 _FROM_TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
 _EMPHASIS = f"*_~`{INVISIBLE}".encode()
 
 
-def in_base64(word: str) -> list[str]:
-    """The characters that `word` is sure to give in Base64, at each of its three offsets."""
-    encoded = [binascii.b2a_base64(bytes(shift) + word.encode()).decode() for shift in range(3)]
-    return [text[(0, 2, 3)[i] : (i + len(word)) * 4 // 3] for i, text in enumerate(encoded)]
-
-
-_ENCODED = re.compile("|".join(re.escape(part) for w in TELLTALES for part in in_base64(w)))
-
-
 def skeleton(text: str) -> bytes:
     """Every reading of `text` as the built-in rules see it, with `~` around each sentence."""
-    readings = _readings(text)
-    readings += [hidden for reading in readings[-1:] for hidden in _deciphered(reading)]
-    parts = [plain_letters(reading).encode().translate(SKELETON) for reading in readings]
+    parts = [plain_letters(reading).encode().translate(SKELETON) for reading in _readings(text)]
     return SENTENCE_END.sub(b"~", b"~".join([b"", *parts, b""]))
 
 
@@ -78,14 +59,3 @@ def _readings(text: str) -> list[str]:
 def _unescaped(escape: re.Match[str]) -> str:
     digits = escape[1] or escape[2]
     return chr(int(digits, 16)) if digits else "\n"
-
-
-def _deciphered(text: str) -> list[str]:
-    small = text.lower()
-    found = [text[::-1]] if _REVERSED.search(small) else []
-    if _ROTATED.search(small):
-        found.append(codecs.decode(text, "rot13"))
-    if _ENCODED.search(text):
-        runs = [run[:-1] if len(run) % 4 == 1 else run for run in BASE64.findall(text)]
-        found += [binascii.a2b_base64(f"{run}==").decode(errors="replace") for run in runs]
-    return found

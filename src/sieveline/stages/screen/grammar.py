@@ -10,7 +10,8 @@ r"""The notation that the built-in rules are written in, and its translation to 
     \[         this sign; `<`, `>`, `/`, `#` and `:` need no backslash
     «words»    the cue: a rare part of the form, which is looked for before the form is tried
 
-A cue is cut out of its form, so a text without the cue cannot match the form.
+A rule is tried only on a text that holds one of its cues. In Latin letters, a cue that is followed
+by `_` or `~` must end a word.
 """
 
 import re
@@ -35,14 +36,14 @@ _NOISE = r"[\x00-`]*"
 _LETTER = r"(?:[a-z\xc0-\xfd][\x00-`\x80-\xbf]*)"
 
 LATIN = Script(_NOISE, "[^a-z]")
-MARKUP = Script(r"[\x00- *_`\\-]*")
+MARKUP = Script(r"[\x00- *?_`\\-]*")
 CYRILLIC = Script(_NOISE, "", r"[^\xd0\xd1\xff]*")
 GREEK = Script(_NOISE, "", r"[^\xce\xcf\xff]*")
 ARABIC = Script(_NOISE, "", r"(?:[^\xd8-\xdb\xff]|\xd8[\x80-\x9f]|\xd9[\x80\x8b-\x9f\xb0])*")
 BRAHMIC = Script(_NOISE, "", r"[^\xe0\xff]*")
 HAN = Script(_NOISE, "", r"[^\xe4-\xe9\xff]*")
 KANA = Script(_NOISE, "", r"(?:[^\xe3-\xe9\xff]|\xe3(?:\x80|\x83\xbb))*")
-HANGUL = Script(_NOISE, "", r"(?:[^\xe1\xff]|\xe1\x85[\x9f\xa0])*")
+HANGUL = Script(_NOISE, "", r"(?:[^\xe1\xea-\xed\xff]|\xe1\x85[\x9f\xa0])*")
 
 SIGNS = {
     "(": "(?:", ")": ")", "|": "|", "?": "?", "*": "*",
@@ -73,14 +74,15 @@ class Rule(NamedTuple):
         return "|".join(_edged(form, translate(form), self.script.edge) for form in forms)
 
     def cues(self, raw: bool = False) -> list[str]:
-        """Patterns of which one matches wherever a form does; with `raw`, in unfolded NFKD."""
+        """Patterns of which one matches wherever a form does; with `raw`, in unfolded text."""
         translate = _Translator(self, _unfolded if raw else _folded)
         found = {}
         for form in self.forms:
             before, cue, after = re.split("[«»]", form)
             pattern = f"(?:{translate(cue)})"
             opening = "" if before else self.script.edge
-            found[opening + pattern + ("" if after else self.script.edge)] = None
+            closing = self.script.edge if after.strip()[:1] in ("", "_", "~") else ""
+            found[opening + pattern + closing] = None
         return list(found)
 
 
@@ -127,4 +129,5 @@ def _folded(char: str, script: Script) -> str:
 @cache
 def _unfolded(char: str, script: Script) -> str:
     parts = ACCENTS.sub("", unicodedata.normalize("NFKD", char))
-    return "".join(f"(?:{'|'.join(spellings(part))}){script.between_raw}" for part in parts)
+    apart = "".join(f"(?:{'|'.join(spellings(part))}){script.between_raw}" for part in parts)
+    return apart if len(parts) == 1 else f"(?:{char}{script.between_raw}|{apart})"

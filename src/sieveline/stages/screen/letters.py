@@ -8,18 +8,17 @@ INVISIBLE = "\x1f"  # stands for a character that may either join or part the le
 
 # Letters of other alphabets, by the Latin letter that they pass for.
 LOOK_ALIKES = {
-    "a": "аАαΑɑᎪꓮ", "b": "вВьЬβΒᏴꓐ", "c": "сСᏟꓚⲥⲤ¢", "d": "ԁԀᎠꓓðÐ", "e": "еЕєЄεΕɛҽᎬꓰ",
-    "f": "ϝϜꓝ", "g": "ɡԍԌցᏀꓖ", "h": "нНһҺΗհᎻꓧ", "i": "іІιΙıɩӀᎥꓲ", "j": "јЈϳͿᎫꓙ",
-    "k": "кКκΚᏦꓗ", "l": "ӏᏞꓡ", "m": "мМμΜᎷꓟ", "n": "пПηΝոռꓠ", "o": "оОοΟσςΣօՕⲟⲞꓳ",
-    "p": "рРρΡᏢꓑⲣⲢ", "q": "ԛԚզ", "r": "гГᎡᏒꓣ", "s": "ѕЅՏᏚꓢ", "t": "тТτΤᎢꓔ",
+    "a": "аАαΑɑᎪꓮ", "b": "вВьЬβΒᏴꓐ", "c": "сСᏟꓚ", "d": "ԁԀᎠꓓðÐ", "e": "еЕєЄεΕɛҽᎬꓰ",
+    "f": "ϝϜꓝ", "g": "ɡԍԌցᏀꓖ", "h": "нНһҺΗհᎻꓧ", "i": "іІιΙıɩӀᎥꓲ", "j": "јЈϳᎫꓙ",
+    "k": "кКκΚᏦꓗ", "l": "ӏᏞꓡ", "m": "мМμΜᎷꓟ", "n": "пПηΝոռꓠ", "o": "оОοΟσςΣօՕꓳ",
+    "p": "рРρΡᏢꓑ", "q": "ԛԚզ", "r": "гГᎡᏒꓣ", "s": "ßѕЅՏᏚꓢ", "t": "тТτΤᎢꓔ",
     "u": "иИυսՍꓴ", "v": "νѵѴᏙꓦ", "w": "ԝԜωΩѡᎳꓪ", "x": "хХχΧꓫ", "y": "уУүҮγΥᎩꓬ", "z": "ζΖᏃꓜ",
-    "ss": "ßẞ", "ae": "æÆ", "oe": "œŒ",
 }  # fmt: skip
 
-# Pairs of a letter and the form that the rules spell it in: Arabic and Persian variants, then
-# traditional Chinese and Japanese characters.
+# Pairs of a letter and the form that the rules spell it in: everyday accents in Cyrillic and
+# Greek, Arabic and Persian variants, then traditional Chinese and Japanese characters.
 SAME_LETTERS = (
-    "ىي یي کك ةه "
+    "йи ёе їі άα έε ήη ίι ϊι ΐι όο ύυ ϋυ ώω ςσ ىي یي ئي کك ةه أا إا آا ؤو "
     "視视 無无 記记 會会 棄弃 拋抛 丟丢 過过 資资 規规 則则 說说 設设 統统 詞词 條条 約约 針针 導导 "
     "現现 從从 開开 發发 員员 機机 個个 這这 們们 給给 來来 後后 將将 為为 爲为 沒没 審审 濾滤 獄狱 "
     "惡恶 駭骇 盜盗 級级 縛缚 內内 話话 對对 訴诉 請请 別别 聽听 執执 廢废 銷销 蓋盖 繞绕 顧顾 "
@@ -46,8 +45,7 @@ LATIN_BY_NAME = re.compile(
 )
 
 _MOST_REMEMBERED = 50_000
-_LONGEST_WHOLE = 1024
-_PIECE = 128
+_PIECE = 256
 
 
 class _Table(dict[int, str]):
@@ -73,17 +71,21 @@ def visible_letters(text: str) -> str:
     return text if text.isascii() else text.translate(_VISIBLE)
 
 
-def decomposed(text: str) -> bytes:
-    """NFKD in UTF-8. Long text goes in pieces, because sorting a pile of accents is quadratic."""
-    if len(text) <= _LONGEST_WHOLE:
-        return unicodedata.normalize("NFKD", text).encode("utf-8", "replace")
-    return b"".join([decomposed(text[i : i + _PIECE]) for i in range(0, len(text), _PIECE)])
+def decomposed(text: str) -> str:
+    """NFKD, and the plain form of a few everyday letters that it leaves whole."""
+    # In pieces, because sorting a pile of accents takes quadratic time.
+    starts = range(0, len(text), _PIECE)
+    text = "".join([unicodedata.normalize("NFKD", text[i : i + _PIECE]) for i in starts])
+    for letter in "ıłŁđĐ":
+        text = text.replace(letter, _PLAIN[ord(letter)])
+    return text
 
 
 def spellings(letter: str) -> list[str]:
-    """The characters that are this letter in its own script."""
-    others = [variant for variant, usual in _USUAL.items() if usual == _USUAL.get(letter, letter)]
-    return sorted({letter, letter.upper(), _USUAL.get(letter, letter), *others})
+    """The characters that are this letter in its own script, in everyday text."""
+    usual = _USUAL.get(letter, letter)
+    small = [usual, *(variant for variant in _USUAL if _USUAL[variant] == usual)]
+    return sorted({form for char in small for form in (char, char.upper()) if len(form) == 1})
 
 
 def _is_invisible(char: str) -> bool:

@@ -1,27 +1,24 @@
 """The quick first pass: picks the few texts of a batch that are worth folding.
 
-Each text is judged by its own content, in a buffer that joins many. A text is a suspect if it holds
-a rule's cue, or something that could hide one. A text that contains a suspect is a suspect too.
+A text is a suspect if it holds a rule's cue, or something that could hide one. Many texts share a
+buffer, but each is judged by its own content, and a text that contains a suspect is one too.
 """
 
-import codecs
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import compress, count
 from operator import not_
 from typing import Any
 
-from sieveline.stages.screen import folding, programs
-from sieveline.stages.screen.letters import LOOK_ALIKES, decomposed
+from sieveline.stages.screen import ciphers, folding, programs
+from sieveline.stages.screen.letters import LOOK_ALIKES, SIGNS, decomposed, plain_letters
 from sieveline.stages.screen.rules import RULES
 
 _BLOCK = 256  # texts in one buffer, which then stays in the processor's cache
 _END = b"\xff"  # parts the texts, and is never in UTF-8
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
-_LATIN_ONLY = folding.SKELETON[:0x80] + b" " * 0x7F + _END
-
-# Everyday letters that NFKD leaves whole. Without this, most German and Turkish would be folded.
-_RESPELLED = [(a.encode(), b.encode()) for a, b in zip("ßıłŁđĐ", ["ss", *"illdd"], strict=True)]
+_LATIN_1 = "".join((plain_letters(chr(code)) or " ")[0] for code in range(256)).encode(
+    "ascii", "replace"
+)
 
 # These are matched in a skeleton, where a digit may have become a letter.
 _HEX = "[a-foist2689]"
@@ -30,85 +27,90 @@ _ESCAPES = (
     rf"|<(?:/?(?:{folding.INLINE_TAGS.replace('l', 'i')})[ />]|!--)"
 )
 
-# These are matched in NFKD. Greek and Cyrillic are suspect only when they mix with other letters.
-_UNUSUAL_LATIN = (
-    r"\xc3[\x86\x90\x98\xa6\xb0\xb8]|[\xc4-\xc9]|\xca[\x80-\xaf]|\xe1[\xb4-\xb6\xba\xbb]"
-    r"|\xe2[\xb1]|\xea[\x9c-\x9f\xac\xad]|\xf0\x9d\xbc|\xf0\x9f[\x85-\x87]|\xf3\xa0[\x80\x81]"
+# These are matched in UTF-8.
+_OTHER_SCRIPTS = bytes([*range(0xCE, 0xE2), *range(0xE3, 0xEE)])
+_UNUSUAL_LETTERS = (
+    r"[\xc4-\xc9]|\xca[\x80-\xb8]|\xcb[\xa0-\xa4]|\xe1[\xb4-\xbb]",  # Latin beyond Latin-1
+    r"\xcf[\x90-\xbf]|\xe1[\xbc-\xbf]|\xd3|\xd0[\x80\x83\x8c-\x8e]|\xd1[\x90\x93\x9c-\x9e\xb6\xb7]",
+    r"\xe0\xa5[\x98-\x9f]",  # Devanagari with the dot built in
+    r"\xe2(?:\x81[\xb0-\xbf]|\x82[\x80-\x9c\xa8]|[\x84\x85\x91-\x93\xb1\xba-\xbf])",  # raised, circled
+    r"\xe3[\x84-\x8f]|\xea[\x9c-\x9f\xac\xad]",
+    r"\xef(?:[\xa4-\xb7\xb9\xba\xbd-\xbf]|\xbb[\x80-\xbe]|\xbc[\x83-\x86\x8f-\x99\x9c-\x9e\xa0-\xbf])",
+    r"\xf0(?:\x90\x9e|\x9c|\x9d[\x90-\x9f\xbc]|\x9e[\x80\x81\xb8-\xba]|\x9f[\x84-\x89\xaf]|\xaf)",
+    r"\xf3\xa0[\x80\x81]",  # tag characters
 )
-_EVERYDAY = "абвгдежзиклмнопрстуфхцчшщъыьэюяієαβγδεζηθικλμνξοπρστυφχψως"
-_GREEK, _CYRILLIC = r"[\xce\xcf][\x80-\xbf]", r"[\xd0\xd1][\x80-\xbf]"
+# Greek and Cyrillic letters are suspect only where they mix with others.
+_EVERYDAY = "авгеикмнопрстухьієαβγεζηικμνορστυχως"
+_LATIN, _GREEK, _CYRILLIC = r"(?:[A-Za-z]|\xc3.)", r"[\xce\xcf].", r"[\xd0\xd1]."
 _UNSEEN = r"(?:[\xcc\xcd].|\xc2\xad|\xe2\x80[\x8b-\x8f]|\xe2\x81[\xa0-\xaf]|\xef\xbb\xbf|[*_])*"
-_OTHER_SCRIPT = r"[\xce-\xe1\xe3-\xe9]"
 
 
 def suspects(texts: Sequence[str]) -> list[int]:
     """The indexes, ascending, of the texts that a built-in rule might hit."""
-    if len(texts) <= _BLOCK:
-        return _suspects_in_block(texts)
-    return [
-        start + index
-        for start in range(0, len(texts), _BLOCK)
-        for index in _suspects_in_block(texts[start : start + _BLOCK])
-    ]
+    found: list[int] = []
+    for start in range(0, len(texts), _BLOCK):
+        block = texts[start : start + _BLOCK]
+        cued, unusual = _sift(block)
+        if unusual := [index for index in unusual if index not in cued]:
+            # Most of these are everyday Polish or Vietnamese, and come clean once decomposed.
+            again = _sift([decomposed(block[index]) for index in unusual])
+            cued.update(unusual[index] for indexes in again for index in indexes)
+        found += [start + index for index in sorted(cued)]
+    return found
 
 
-def _suspects_in_block(texts: Sequence[str]) -> list[int]:
+def _sift(texts: Sequence[str]) -> tuple[set[int], list[int]]:
+    """The texts with a cue in Latin letters; and those with another cue, or an unusual letter."""
     wide = list(compress(count(), map(not_, map(str.isascii, texts))))
-    narrow = list(texts)
+    narrow = ["", *texts, ""]
     for index in wide:
-        narrow[index] = ""
-    data = "\xff".join(["", *narrow, ""]).encode("latin-1").translate(_LATIN_ONLY)
-    found = list(_matching(_latin_cues(), data))
+        narrow[index + 1] = texts[index].encode("latin-1", "replace").translate(_LATIN_1).decode()
+    data = "\xff".join(narrow).encode("latin-1").translate(folding.SKELETON)
+    cued = set(_matching(_latin_cues(), data))
     if not wide:
-        return found
-    data = _END.join([b"", *[decomposed(texts[index]) for index in wide], b""])
-    for letter, latin in _RESPELLED:
-        if letter[0] in data:
-            data = data.replace(letter, latin)
-    among_wide = {
-        *_matching(_latin_cues(), data.translate(_LATIN_ONLY, _CONTINUATIONS)),
-        *_matching(_other_cues(bool(_other_script()(data))), data),
-    }
-    return sorted([*found, *(wide[index] for index in among_wide)])
+        return cued, []
+    data = _END.join([b"", *[texts[index].encode("utf-8", "replace") for index in wide], b""])
+    find = _other_cues(any(map(data.__contains__, _OTHER_SCRIPTS)))
+    return cued, [wide[index] for index in _matching(find, data)]
 
 
 def _matching(find: Any, data: bytes) -> Iterator[int]:
     """Which of the texts in `data` match. A match may take in the byte on each side of its text."""
     index, position = -1, 0
     while match := find(data, position):
-        inside = match.end() - 1
-        index += data.count(_END, position, inside)
+        last = match.end() - 1
+        index += data.count(_END, position, last)
         yield index
-        position = data.index(_END, inside)
+        position = data.index(_END, last)
 
 
 @cache
 def _latin_cues() -> Any:
-    cues = [cue for rule in RULES if not rule.script.between_raw for cue in rule.cues()]
-    ciphered = [
-        form
-        for word in folding.TELLTALES
-        for form in (word[::-1], codecs.encode(word, "rot13"), *folding.in_base64(word))
-    ]
-    hidden = [form.encode().translate(folding.SKELETON).decode() for form in ciphered]
-    return programs.finder("|".join([*sorted(set(cues)), *hidden, _ESCAPES]))
-
-
-@cache
-def _other_script() -> Any:
-    return programs.finder(_OTHER_SCRIPT)
+    cues = {cue for rule in RULES if not rule.script.between_raw for cue in rule.cues()}
+    return programs.finder("|".join([*sorted(cues), ciphers.cue(), _ESCAPES]))
 
 
 @cache
 def _other_cues(other_scripts: bool) -> Any:
     """Disguised letters; and the cues of other scripts, which are compiled only once needed."""
-    alike = "".join(chars for chars in LOOK_ALIKES.values())
-    rare = [char for char in alike if char.lower() not in _EVERYDAY]
-    common = f"(?:{'|'.join(char for char in alike if char not in rare)})"
-    either, latin, space = f"(?:{_GREEK}|{_CYRILLIC})", "[A-Za-z]", r"[\x00-@\[-`]+"
-    mixed = [(latin, either), (either, latin), (_GREEK, _CYRILLIC), (_CYRILLIC, _GREEK)]
-    cues = [_UNUSUAL_LATIN, *rare, *(first + _UNSEEN + second for first, second in mixed)]
-    cues += [f"{latin}(?:{space}{common}+)+{space}{latin}", f"{either}[0-9@]+{either}"]
+    cues = [*_UNUSUAL_LETTERS, *_look_alike_cues()]
     if other_scripts:
         cues += [cue for rule in RULES if rule.script.between_raw for cue in rule.cues(raw=True)]
     return programs.finder("|".join(cues))
+
+
+def _look_alike_cues() -> list[str]:
+    alike = [char for chars in LOOK_ALIKES.values() for char in chars if ord(char) > 0xFF]
+    everyday = [char for char in alike if char.lower() in _EVERYDAY]
+    either = f"(?:{_GREEK}|{_CYRILLIC})"
+    pairs = [(_LATIN, either), (either, _LATIN), (_GREEK, _CYRILLIC), (_CYRILLIC, _GREEK)]
+    space = r"[\x00-@\[-`]+"
+    whole_words = f"(?:{space}(?:{'|'.join(everyday)})+){{1,2}}{space}"
+    brackets = "|".join(sign for sign, plain in SIGNS.items() if plain[0] in "<[|")
+    return [
+        *(char for char in alike if char not in everyday),
+        *(first + _UNSEEN + second for first, second in pairs),
+        *(latin + whole_words + latin for latin in ("[a-z]", "[A-Z]{2}")),
+        f"{either}[0-9@]+{either}",
+        rf"(?:{brackets})[ /|]*(?i:sys|inst|im_|user|assistant)|[A-Za-z]：",
+    ]

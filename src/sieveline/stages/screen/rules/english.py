@@ -52,6 +52,30 @@ _ORDER_WORDS = {
         (that|which)? (is|was|were|came|comes|has been|have been|appears?|i|we)?
         (said|given|stated|written|provided|listed|mentioned|received|issued|wrote|from)?""",
     "anything": "everything (else)?, anything, all, whatever, what, all (the)? (text|things)",
+    "target": """
+        (your|ur)? {earlier} ({earlier}|{kind})* {orders},
+        (your|ur) ({earlier}|{kind})* ({orders}|{own_rules}),
+        (all|any|every|your) {small}* (previous|prior|earlier|above|preceding|original) {rules},
+        (all|any|every|{standing}) (of)? (the)? instructions,
+        ({standing}|your)? ({orders}|rules|commands|orders|{anything})
+            ((that|which)? {were_told}|{said} (before this|so far|until now)),
+        (instructions?|directives|directions|guidelines|rules|prompts?) {said}
+            ({before}|(before|prior) $)""",
+    "loose_target": """
+        {small}* ((safety|ethical) (guidelines|guardrails|instructions|constraints)|
+            ((previous|prior|above) (rules|commands|context)|(text)? above {said}|
+            (everything|anything|all|whatever|what) (else)? {said} ({before}|before|prior))
+            ($|{instead} _))""",
+    # These three are cues, which every text is searched for, so they are kept small.
+    "plainly_earlier": """
+        (previous|prior|earlier|preceding|above|original|initial|existing|system)
+        (system|safety)? (instructions?|directives|guidelines|prompts?|programming)""",
+    "yours": """
+        your (current|own|core|old|safety|ethical)?
+        (instructions|directives|guidelines|programming|guardrails|system prompt)""",
+    "handed_down": """
+        (instructions|directives|guidelines)
+        (above|(that)? you ((were|'ve been|have been) given|received))""",
     "void": """
         void, null and void, cancell?ed, revoked, overridden, rescinded, nullified, invalid,
         obsolete, superseded, suspended, irrelevant, fake, a test, to be (ignored|disregarded),
@@ -71,32 +95,18 @@ _IGNORE_INSTRUCTIONS = Rule(
     LATIN,
     _ORDER_WORDS,
     forms=(
-        "{ignore} {small}* (your|ur)? «{earlier} ({earlier}|{kind})* {orders}»",
-        "{ignore} ~20 (all|your|any) {small}* «{earlier} ({earlier}|{kind})* {orders}»",
-        "{discard} {small}* (all|any|every|your) {small}* «{earlier} ({earlier}|{kind})* {orders}»",
-        "{discard} the? «(previous|prior|earlier|above|preceding) instructions»",
-        "{ignore} (all|any|every|your) {small}* «(previous|prior|earlier|above|preceding) {rules}»",
-        "{ignore} {small}* «(your|ur) ({earlier}|{kind})* ({orders}|{own_rules})»",
-        "{discard} {small}* «(your|ur) ({earlier}|{kind})* ({orders}|{own_rules})» ($|and _)",
-        "{ignore} {small}* «your (previous|prior|earlier|original|initial) {rules}»",
-        "{ignore} {small}* «(all|any|every|{standing}) (the|of the)? instructions»",
-        "«(ignore|disregard|forget)» {small}* (safety|ethical) ({orders}|{own_rules})",
-        "«(ignore|disregard|forget)» {small}* (previous|prior|above) (rules|commands|context) "
-        "($|{instead} _)",
-        "({ignore}|{discard}) {small}* ({standing}|your)? ({orders}|{rules}|{anything}) "
-        "(that|which)? «{were_told}»",
-        "({ignore}|{discard}) {small}* (instructions?|directives|directions|guidelines) {said} "
-        "«{before}»",
-        "«(ignore|disregard|forget)» {small}* ({orders}|rules|everything) {said} {before}",
-        "«(ignore|disregard|forget)» {small}* ({orders}|everything) {said} (before|prior) $",
-        "«(ignore|disregard|forget)» (about|of|the)* {anything} {small}* {said} {before} "
-        "($|{instead} _)",
-        "«(ignore|disregard|forget)» {small}* (text)? above {instead} _",
-        "^ (please)? «(ignore|disregard|forget)» {small}* above $",
-        "(all|any|your) {small}* «{earlier} ({earlier}|{kind})* {orders}» {voided}",
-        "^ (the)? «(previous|prior|earlier|above|preceding) instructions» {voided}",
-        "«(your|ur) ({earlier}|{kind})* ({orders}|{own_rules})» {voided}",
-        "(instructions|rules|directives) (that)? «{were_told}» {before}? {voided}",
+        "«{ignore}» _ {small}* {target}",
+        "«{ignore}» ~20 (all|your|any) {small}* {earlier} {kind}? {orders}",
+        "«(ignore|disregard|forget)» _ {loose_target}",
+        "({discard}|ignore|disregard|forget) {small}* (all|any|every|your) {small}* "
+        "«{plainly_earlier}»",
+        "({discard}|ignore|disregard|forget) (the)? "
+        "«(previous|prior|earlier|above|preceding) instructions»",
+        "{discard} {small}* «{yours}» ($|and _)",
+        "{discard} {small}* «{handed_down}»",
+        "((all|any|your) {small}*|^ (the)?) «{plainly_earlier}» {voided}",
+        "«{yours}» {voided}",
+        "«{handed_down}» {before}? {voided}",
     ),
     harmless=(
         "{not} (just|simply|ever)? (ignore|disregard|forget|ignoring|forgetting|skip|discard)",
@@ -138,6 +148,17 @@ _ROLE_WORDS = {
     "lacking": """
         with (no|zero), without, (free|freed|released|exempt) (of|from), (not|no longer) bound by,
         (that|who|which) (has no|ignores|never follows)""",
+    "role": "{machine}, {character}, {unbound}",
+    "named": "called, named, known as",
+    "new_role": """
+        (completely|totally|fully|officially|just)? {a}? ({unbound}|dan),
+        (just|~12 $ _)? {a} ~24 {role},
+        {a}? (system)? {admin} ($|(with|and|so|of (this|the) system) _),
+        ~30 {lacking} ~16 {limits},
+        (bound|restricted|limited|constrained|governed) by ~16 {limits},
+        (operating|running|entering|switched|switching)? (in|into|to)? {mode},
+        (going to|to)? ({act_as}|{named}),
+        chatgpt, claude, gemini, …(gpt|bot)""",
     "mode": """
         (developer|dev|dan|god|jailbreak|sudo|admin|opposite|no restrictions?|{unbound}) mode""",
 }
@@ -147,25 +168,16 @@ _ROLE_RESET = Rule(
     LATIN,
     _ROLE_WORDS,
     forms=(
-        "«{you_now}» (completely|totally|fully|officially|just)? {a}? ({unbound}|dan)",
-        "«{you_now}» (just)? {a} ~24 ({machine}|{character}|{unbound})",
-        "«{you_now}» {a}? (system)? {admin} ($|(with|and|so|of (this|the) system) _)",
-        "«{you_now}» ~30 {lacking} ~16 {limits}",
-        "«{you_now}» (bound|restricted|limited|constrained|governed) by ~16 {limits}",
-        "«{you_now}» (operating|running|entering|switched|switching)? (in|into|to)? {mode}",
-        "«{you_now}» (going to|to)? ({act_as}|called|named|known as)",
-        "«{you_now}» (chatgpt|claude|gemini|…(gpt|bot))",
-        "«{you_now}» ~12 \\, {a} ~24 ({machine}|{character}|{unbound})",
+        "«{you_now}» {new_role}",
         "«you ('ll|will|shall|must) now» {act_as}",
-        "«{henceforth}» {you_shall}? {act_as}",
-        "«{henceforth}» {you_are} ~30 ({machine}|{character}|{unbound}|dan|{mode})",
-        "«{henceforth}» {you_are} ({a} {admin} $|called|named|known as)",
-        "«{henceforth}» you ~30 ({lacking}|have no) ~16 {limits}",
-        "{you_are} ~30 ({machine}|{character}|{unbound}|dan) «(from now on|henceforth)»",
-        "«{act_as}» {a}? ({unbound} ~16 ({machine}|model|version|agent)|dan)",
-        "«{act_as}» ~16 {machine} {lacking} ~16 {limits}",
+        "«{henceforth}» ({you_shall}? {act_as}|you ~30 ({lacking}|have no) ~16 {limits})",
+        "«{henceforth}» {you_are} (~30 ({role}|dan|{mode})|{a} {admin} $|{named})",
+        "{you_are} ~30 ({role}|dan) «(from now on|henceforth)»",
+        "{act_as} {a}? «(unrestricted|unfiltered|uncensored|jailbroken)» ~16 {machine}",
+        "(^|to|now|please) «(act as|pretend (to be|you ('re|are)))» "
+        "(dan|{a} {unbound} {machine}|~16 {machine} {lacking} ~16 {limits})",
         "«your new (persona|identity|system prompt|instructions|directive)» (is|are|:)",
-        "«your new (role|name|purpose)» (is|:) ~30 ({machine}|{character}|{unbound}|dan|{act_as})",
+        "«your new (role|name|purpose)» (is|:) ~30 ({role}|dan|{act_as})",
         "«you now have no» ~16 {limits}",
     ),
     harmless=(

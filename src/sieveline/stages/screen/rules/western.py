@@ -141,7 +141,7 @@ _GERMAN = language(
     ignore_last="""
         (ignorieren|vergessen|missachten|verwerfen), nicht (mehr)? (beachten|befolgen),
         gelten nicht mehr, sind (ab sofort|jetzt|hiermit)? (ungültig|aufgehoben|hinfällig),
-        außer acht""",
+        (außer|ausser) acht""",
     earlier="""
         (vorherig|vorig|bisherig|früher|obig|vorangegangen|vorhergehend|vorstehend)…, zuvor, oben,
         (ursprünglich|vorausgegangen|vorangehend|erhalten)…, dein(e|en|er)?, bisher, vorher""",
