@@ -1,5 +1,6 @@
 import math
 import os
+import random
 import subprocess
 import sys
 from unittest.mock import patch
@@ -51,6 +52,18 @@ def test_both_paths_give_the_documented_score(match, rows, query, proximity, len
         assert [record["score"] for record in output] == expected
 
 
+@pytest.mark.parametrize("match", ["word", "substring"])
+def test_both_paths_agree_where_matches_are_dense(match, monkeypatch):
+    chance = random.Random(0)
+    for _ in range(250):
+        pieces = [" ", *chance.sample(PIECES, 5)]
+        query, *batch = ("".join(chance.choices(pieces, k=k)) for k in (7, 0, 3, 20, 20, 2))
+        expected = reference_scores([[text] for text in batch], query, match=match)
+        for work in (0, math.inf):
+            monkeypatch.setattr(scoring, "_BULK_WORK", work)
+            assert scored(batch, query, match=match) == expected
+
+
 @pytest.mark.usefixtures("each_path")
 class TestMatching:
     def test_the_formula(self):
@@ -100,6 +113,9 @@ class TestMatching:
             "a b",
         )
         assert near == later > far == backwards
+
+    def test_a_short_term_may_end_the_batch(self):
+        assert scored(["a"], "a longer") == [0.115073]
 
     def test_a_pair_never_spans_strings_or_records(self):
         snippets = [["x a", "b x"], "a", "b"]

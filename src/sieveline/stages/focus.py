@@ -101,7 +101,8 @@ class _Packer:
             excess = sum(price(record, self._tokenizer) for record in kept.values()) - self._budget
             if excess <= 0:
                 return kept, self._budget + excess
-            while chosen and excess > 0:  # tokens do not quite add up, so this can happen
+            half = len(chosen) // 2
+            while len(chosen) > half and excess > 0:  # tokens do not quite add up
                 excess -= max(chosen.popitem()[1], 1)
 
     def _shortlist(self, sources: Iterable[Source]) -> bool:
@@ -145,40 +146,44 @@ class _Packer:
         text = self._sources[first.record].strings[first.string]
         return _SAME_SENTENCE if runs_on(text, first.stop) else _NEXT_SENTENCE
 
-    def _choose(self, ranked: Sequence[Sentence], may_cut: bool = True) -> dict[Sentence, int]:
+    def _choose(self, ranked: Sequence[Sentence]) -> dict[Sentence, int]:
         """The sentences that seem to fit, best first, each with what it adds to the price."""
         chosen: dict[Sentence, int] = {}
         edges: dict[int, set[int]] = {}  # by record, where its chosen sentences start and stop
-        left, misses = self._budget, 0
+        waiting = list(reversed(ranked))
+        left, misses, may_cut = self._budget, 0, True
         serialize = active_serializer()
         wrapping = self._tokenizer(serialize({"": ""}))
-        for sentence in ranked:
-            if (near := edges.get(sentence.record)) is not None:
+        while waiting and misses < _MOST_MISSES:
+            sentence = waiting.pop()
+            bare = self._bare[sentence.record]
+            if near := edges.get(sentence.record):
                 joins = not near.isdisjoint(_around(sentence))
                 added = f" {sentence.text}" if joins else f" {sentence.text} {ELLIPSIS}"
-                cost = self._tokenizer(serialize({"": added})) - wrapping
-            elif self._bare[sentence.record] <= left:
+                cost = own = self._tokenizer(serialize({"": added})) - wrapping
+            elif bare <= left:
                 cost = price(self._sources[sentence.record].excerpt([sentence]), self._tokenizer)
+                own = cost - bare
             else:
                 continue
             if cost <= left:
                 chosen[sentence] = cost
                 edges.setdefault(sentence.record, set()).update((sentence.start, sentence.stop))
                 left -= cost
-            elif may_cut and not chosen and (part := self._part_of(sentence, cost)):
-                return part
-            elif (misses := misses + 1) >= _MOST_MISSES:
-                break
+            elif may_cut and bare + own > self._budget and 2 * left > self._budget:
+                # It could never be delivered whole, and much of the budget is unspent.
+                may_cut = False
+                waiting += reversed(self._parts(sentence, (left - cost + own) / own))
+            else:
+                misses += 1
         return chosen
 
-    def _part_of(self, sentence: Sentence, cost: int) -> dict[Sentence, int]:
-        """The best stretch of a sentence that is over the whole budget."""
-        bare = self._bare[sentence.record]
-        room = len(sentence.text) * (self._budget - bare) // (cost - bare)
+    def _parts(self, sentence: Sentence, share: float) -> list[Sentence]:
+        """A sentence in ranked pieces, about four of which make up the `share` that fits."""
         text = self._sources[sentence.record].strings[sentence.string]
-        spans = pieces(text, sentence.start, sentence.stop, max(room // 4, _SHORTEST_PIECE))
-        parts = [Sentence(*sentence[:2], start, stop, text[start:stop]) for start, stop in spans]
-        return self._choose(self._ranked(parts), may_cut=False)
+        longest = max(int(len(sentence.text) * share / 4), _SHORTEST_PIECE)
+        spans = pieces(text, sentence.start, sentence.stop, longest)
+        return self._ranked([Sentence(*sentence[:2], a, b, text[a:b]) for a, b in spans])
 
     def _excerpts(self, chosen: Iterable[Sentence]) -> dict[int, Record]:
         by_record: dict[int, list[Sentence]] = {}

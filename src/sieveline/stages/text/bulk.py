@@ -63,7 +63,7 @@ class _Matches:
     """Every match in some texts, sorted by term and then by place."""
 
     def __init__(self, texts: list[str], tries: list[Trie], terms: int) -> None:
-        joined = " ".join(["", *texts, ""])
+        joined = " ".join(["", *texts, " "])
         ends = (np.fromiter(map(len, texts), np.intp, len(texts)) + 1).cumsum()
         # A place leaves a window between texts, and a key leaves one between terms.
         self._stride = len(joined) + WINDOW * (len(texts) + 1)

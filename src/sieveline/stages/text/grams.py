@@ -8,7 +8,7 @@ from itertools import pairwise
 from sieveline.stages.text.folding import decomposed, fold
 from sieveline.stages.text.formula import Query, saturations
 from sieveline.stages.text.scoring import scores
-from sieveline.stages.text.terms import is_spaceless, spaced_out
+from sieveline.stages.text.terms import ASCII_FOLDING, is_spaceless, spaced_out
 
 _OPTIONAL_MARKS = (
     "\u0300-\u036f"  # accents
@@ -34,11 +34,12 @@ def simplified(text: str) -> str:
     >>> simplified("İSTANBUL'da, Ştiinţă")
     ' istanbul da  stiinta '
     """
-    if not text.isascii():
-        text = decomposed(text).casefold()
-        for variant in {*_variants().findall(text)}:
-            text = text.replace(variant, _SAME.get(variant, ""))
-    return f" {spaced_out(text).lower()} "
+    if text.isascii():
+        return f" {text} ".encode().translate(ASCII_FOLDING).decode()
+    text = decomposed(text).casefold()
+    for variant in {*_variants().findall(text)}:
+        text = text.replace(variant, _SAME.get(variant, ""))
+    return f" {spaced_out(text)} "
 
 
 def gram_query(query: str) -> Query:

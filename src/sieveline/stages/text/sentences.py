@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from sieveline.stages.clipping import grapheme_start
-from sieveline.stages.text.terms import is_letter
+from sieveline.stages.text.terms import is_letter, is_spaceless
 
 Span = tuple[int, int]
 
@@ -16,6 +16,8 @@ _WRAPPED_LINE = 60
 _FULL_STOPS = "。｡！？।॥؟۔։።፧။។៕\u037e"  # these need no space after them
 _UNMARKED = "\u0e00-\u0eff"  # Thai and Lao end a sentence with a space alone
 _CLOSERS = "\"'”’»)\\]）」』"
+_ABBREVIATIONS = {"Mrs", "Prof", "Sra", "Dra", "Mme", "Rev", "Gen", "Fig", "vs", "ca", "cf", "bzw"}
+_BEFORE_ORDINALS = {"am", "im", "vom", "zum", "dem", "den", "der", "des", "das", "die", "und"}
 _PAUSES = (("\n", ". "), ("; ", ": ", "؛", "；", "· "), (", ", "،", "，", "、"))
 
 
@@ -58,14 +60,15 @@ def _ends_sentence(text: str, start: int, ending: re.Match[str]) -> bool:
         return not wrapped
     if ending.lastgroup != "dot" or text[mark] != "." or "\n" in ending[0]:
         return True
-    word = text[max(mark - 6, start) : mark].rpartition(" ")[2].lstrip("(")
+    before, _, word = text[max(mark - 12, start) : mark].rpartition(" ")
+    word = word.lstrip("(")
     if goes_on:
         return not word or (len(word) > 4 and word.isalpha())
-    # Initials, titles, "e.g." and ordinals such as the German "19. Mai".
+    if word.isdigit() and len(word) <= 2:  # a list's number, or an ordinal: "am 19. Mai"
+        return bool(before) and before.rpartition(" ")[2].lower() not in _BEFORE_ORDINALS
     last = word.rpartition(".")[2]
-    if word.isdigit():
-        return len(word) > 2
-    return not (last.isalpha() and (len(last) == 1 or (len(last) <= 3 and last.istitle())))
+    is_initial = last.isalpha() and (len(last) == 1 or (len(last) == 2 and last.istitle()))
+    return not is_initial and last not in _ABBREVIATIONS
 
 
 def runs_on(text: str, stop: int) -> bool:
@@ -91,6 +94,7 @@ def _pause(text: str, start: int, limit: int) -> int:
         found = max(text.rfind(mark, earliest, limit + len(mark) - 1) for mark in marks)
         if found >= 0:
             return found + 1
-    if (space := text.rfind(" ", start + 1, limit + 1)) >= 0:
+    space = text.rfind(" ", earliest + 1 if is_spaceless(text[limit]) else start + 1, limit + 1)
+    if space >= 0:
         return space
     return start + (grapheme_start(text[start : limit + 1], limit - start) or limit - start)

@@ -46,7 +46,7 @@ class Trie:
         self._after_two = self._next[self._next[1]].ravel()
 
     def find(self, text: str) -> Iterator[tuple[Array, Array]]:
-        """Pattern numbers and their offsets, in folded text that starts and ends with a space."""
+        """Pattern numbers and offsets in folded text, which has a space before and two after."""
         symbols = self._read(text)
         if 1 in self._lengths:
             state = _take(self._next[1], symbols)
