@@ -15,13 +15,13 @@ from sieveline.telemetry import logs
 from sieveline.telemetry.events import Events, Level
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.metrics import Metrics
-from sieveline.telemetry.outlet import Outlet, pool_process
+from sieveline.telemetry.outlet import Outlet, multiprocessing_child
 from sieveline.telemetry.spans import Spans
 
 DEFAULT_ID_FIELD = "id"
 EXIT_SECONDS = 3.0
-DAEMON_WAIT_SECONDS = 1.0
-DAEMON_PAUSE_SECONDS = 60.0
+POOL_WAIT_SECONDS = 1.0
+POOL_PAUSE_SECONDS = 60.0
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class _Combined:
         self.audits = any(setup.audit is not None for setup in setups)
         self._outlets = {outlet.signal: outlet for setup in setups for outlet in setup.outlets}
         self._publisher: Publisher | None = None
-        self._daemon = False
+        self._pooled = False
         self._waits_from = 0.0
 
     def publish(self, run: Run) -> Receipt:
@@ -61,8 +61,8 @@ class _Combined:
     def _assemble(self) -> Publisher:
         with lock:
             found = {signal: guarded(outlet.provider) for signal, outlet in self._outlets.items()}
-            if process := pool_process():
-                self._daemon = process.daemon
+            if process := multiprocessing_child():
+                self._pooled = "PoolWorker" in process.name
                 _flush_when_the_worker_ends()
         level = self._setups[-1].log_level
         self._publisher = Publisher(
@@ -77,10 +77,10 @@ class _Combined:
         return self._publisher
 
     def _afterwards(self, urgent: bool) -> None:
-        # A pool ends its daemon workers with a signal as soon as it has their results.
-        if self._daemon and time.monotonic() >= self._waits_from:
-            if not _send(self._outlets.values(), _callbacks(self._setups), DAEMON_WAIT_SECONDS):
-                self._waits_from = time.monotonic() + DAEMON_PAUSE_SECONDS
+        # `with Pool()` ends its workers with a signal as soon as it has their results.
+        if self._pooled and time.monotonic() >= self._waits_from:
+            if not _send(self._outlets.values(), _callbacks(self._setups), POOL_WAIT_SECONDS):
+                self._waits_from = time.monotonic() + POOL_PAUSE_SECONDS
         elif urgent:
             for outlet in self._outlets.values():
                 outlet.hurry()
@@ -149,7 +149,7 @@ def _audits(setups: Sequence[Setup]) -> list[Audit]:
             by_path.setdefault(setup.audit.path, []).append(setup.audit)
     return [
         Audit(
-            max(same, key=lambda log: (bool(getattr(log, "capture", False)), not log.best_effort)),
+            max(same, key=lambda log: (log.capture, not log.best_effort)),
             required=not all(log.best_effort for log in same),
         )
         for same in by_path.values()

@@ -82,6 +82,8 @@ def instrument(
 
     if log_level not in SEVERITIES:
         raise PolicyError(f"log_level must be one of {', '.join(SEVERITIES)}, not {log_level!r}")
+    if prometheus_port is not None and prometheus_port not in range(1, 65536):
+        raise PolicyError(f"prometheus_port must be a port number, not {prometheus_port!r}")
     callbacks = _callbacks(on_quarantine)
     checked_id_field = params.id_field(id_field)
     signals: list[tuple[Signal, object, int | None]] = [

@@ -26,6 +26,7 @@ PINS_LOST = "sieveline.pins.lost"
 QUARANTINE_HITS = "sieveline.quarantine.hits"
 QUARANTINE_RULES = "sieveline.quarantine.rules"
 
+QUARANTINE_HIT = "sieveline.quarantine.hit"
 TOOL_NAME = "gen_ai.tool.name"
 POLICY_NAME = "sieveline.policy.name"
 ENFORCED = "sieveline.enforced"

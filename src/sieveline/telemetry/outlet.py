@@ -13,10 +13,10 @@ from sieveline.telemetry import providers, settings
 from sieveline.telemetry.flusher import Flusher
 from sieveline.telemetry.settings import Signal
 
-_GLOBAL = {
-    "traces": trace.get_tracer_provider,
-    "metrics": metrics.get_meter_provider,
-    "logs": logs.get_logger_provider,
+_KINDS = {
+    "traces": ("tracer", trace.get_tracer_provider),
+    "metrics": ("meter", metrics.get_meter_provider),
+    "logs": ("logger", logs.get_logger_provider),
 }
 _FIRST_PID = os.getpid()
 
@@ -34,6 +34,8 @@ class Outlet:
         """A forked child gets a new provider: it must not use its parent's numbers or sockets."""
         if self._pid != os.getpid():
             signal, given, exporters, port, _ = self.recipe
+            if self._pid and self._built.server:
+                self._built.server.socket.close()  # the parent's, which would keep its port taken
             if given is None:
                 self._built = providers.build(signal, exporters, port, _is_worker())
             else:
@@ -63,8 +65,13 @@ def open_outlet(
 ) -> Outlet | None:
     """The outlet for a signal, if it has anywhere to go. An equal one that is in use is shared."""
     exporters = settings.exporter_names(signal)
-    if given is None and not is_stand_in(found := _GLOBAL[signal]()):
-        given = found
+    kind, global_provider = _KINDS[signal]
+    if given is None:
+        given = global_provider()
+    if not hasattr(given, f"get_{kind}"):
+        raise PolicyError(f"{kind}_provider must be a provider, not {type(given).__name__}")
+    if is_stand_in(given):
+        given = None
     if prometheus_port is not None:
         if given is not None:
             raise PolicyError(
@@ -86,7 +93,7 @@ def is_stand_in(provider: object) -> bool:
     return kind.__module__.startswith("opentelemetry.") and "Proxy" in kind.__name__
 
 
-def pool_process() -> Any:
+def multiprocessing_child() -> Any:
     """This process, if `multiprocessing` started it."""
     module = sys.modules.get("multiprocessing")
     if module is None:
@@ -96,4 +103,4 @@ def pool_process() -> Any:
 
 
 def _is_worker() -> bool:
-    return os.getpid() != _FIRST_PID or pool_process() is not None
+    return os.getpid() != _FIRST_PID or multiprocessing_child() is not None

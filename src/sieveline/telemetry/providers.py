@@ -1,5 +1,6 @@
 """Builds SDK providers for an application that has none."""
 
+import codecs
 import math
 import sys
 from collections.abc import Callable
@@ -24,6 +25,7 @@ class Built(NamedTuple):
 
 
 def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) -> Built:
+    codecs.lookup("idna")  # else an export thread imports it, and a fork just then hangs the child
     known = ["otlp", "console", *["prometheus"] * (signal == "metrics")]
     for name in exporters:
         if name not in known:
@@ -43,9 +45,9 @@ def borrowed(signal: Signal, provider: Any) -> Built:
 
 def _push(provider: Any) -> None:
     """Not `force_flush`, after which a Prometheus reader serves every series twice."""
-    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-
     for reader in list(getattr(provider, "_metric_readers", ())):
+        from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+
         if isinstance(reader, PeriodicExportingMetricReader):
             reader.collect()
 

@@ -38,7 +38,9 @@ class SpanData(NamedTuple):
 def run_span(run: Run) -> SpanData:
     attributes = _common(run, run)
     attributes[names.SPAN_KIND] = "CHAIN"
-    attributes[names.QUARANTINE_HITS] = len(run.hits)
+    hits = attributes[names.QUARANTINE_HITS] = len(run.hits)
+    if hits:  # Jaeger can search for a value, but not for "more than 0"
+        attributes[names.QUARANTINE_HIT] = True
     attributes[names.TOKENIZER] = inert(run.tokenizer)
     attributes[names.ENFORCED] = run.enforced
     labels = {

@@ -1,14 +1,12 @@
 """`Webhook`: posts alerts from a thread of its own, grouping repeats and retrying failures."""
 
-import base64
 import os
-import re
 import threading
 import time
 import weakref
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from sieveline.errors import PolicyError
 from sieveline.telemetry.alerts import Alert
@@ -32,12 +30,6 @@ class _Group:
     failures: int = 0
 
 
-class _Failure(NamedTuple):
-    cause: str  # never the error's message, which may quote the URL
-    passing: bool = True
-    retry_after: float = 0.0
-
-
 class Webhook:
     """Give it to `instrument(on_quarantine=...)`. The URL is treated as a secret.
 
@@ -55,19 +47,28 @@ class Webhook:
         attempts: int = 12,
         timeout: float = 5.0,
     ) -> None:
-        self._url, host, credentials = _parse(url)
-        self._format = format or ("slack" if host in _SLACK_HOSTS else "json")
+        # Imported now: a fork in the middle of an import by the thread would hang the child.
+        from sieveline.telemetry.endpoint import Endpoint
+
+        logger()
+        self._endpoint = Endpoint(url, headers or {}, timeout)
+        self._format = format or ("slack" if self._endpoint.host in _SLACK_HOSTS else "json")
         if self._format not in _FORMATS:
             raise PolicyError(f"Webhook: format must be 'json' or 'slack', not {format!r}")
         if not (0 <= group_seconds <= 86_400 and attempts >= 1 and timeout > 0):
             raise PolicyError(
                 "Webhook: group_seconds must be from 0 to 86400, and attempts and timeout above 0"
             )
-        self._headers = {"Content-Type": "application/json", "User-Agent": "sieveline"}
-        self._headers |= {**credentials, **(headers or {})}
-        self._group_seconds, self._attempts, self._timeout = group_seconds, attempts, timeout
+        self._group_seconds, self._attempts = group_seconds, attempts
         self._reset()
         _webhooks.add(self)
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()
+        self._groups: dict[Hashable, _Group] = {}
+        self._working = self._flushing = False
+        self._idle = threading.Event()
+        self._idle.set()
 
     def __repr__(self) -> str:
         return f"Webhook(<hidden>, format={self._format!r})"
@@ -101,17 +102,10 @@ class Webhook:
             self._changed.notify()
         return self._idle
 
-    def _reset(self) -> None:
-        self._changed = threading.Condition()
-        self._groups: dict[Hashable, _Group] = {}
-        self._working = self._flushing = False
-        self._idle = threading.Event()
-        self._idle.set()
-
     def _work(self) -> None:
         while turn := self._next_turn():
             group, message = turn
-            failure = self._post(message)
+            failure = self._endpoint.post(dump(_FORMATS[self._format](message)))
             with self._changed:
                 group.failures = group.failures + 1 if failure else 0
                 if failure and failure.passing and group.failures < self._attempts:
@@ -144,48 +138,6 @@ class Webhook:
                     self._working = False
                     return None
                 self._changed.wait(groups[0].due - now)
-
-    def _post(self, message: Message) -> _Failure | None:
-        # Not urllib3, which writes the URL's path to its log.
-        import urllib.request as http
-
-        from opentelemetry import context
-
-        # Built by hand so that it follows no redirect, which would turn the POST into a GET.
-        opener = http.OpenerDirector()
-        for handler in (http.ProxyHandler, http.HTTPHandler, http.HTTPSHandler):
-            opener.add_handler(handler())
-        # An application that traces its HTTP calls would put the URL in a span.
-        token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
-        try:
-            request = http.Request(self._url, dump(_FORMATS[self._format](message)), self._headers)
-            with opener.open(request, timeout=self._timeout) as response:
-                status, wait = response.status, response.headers.get("Retry-After", "")
-        except Exception as error:
-            return _Failure(type(error).__name__)
-        finally:
-            context.detach(token)
-        if 200 <= status < 300:
-            return None
-        passing = status >= 500 or status in (408, 429)
-        return _Failure(f"HTTP {status}", passing, float(wait) if wait.isdecimal() else 0.0)
-
-
-def _parse(url: str) -> tuple[str, str, dict[str, str]]:
-    """The URL without its credentials, its host, and the header that carries the credentials."""
-    from urllib.parse import unquote, urlsplit
-
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and parts.port != 0
-    except (ValueError, AttributeError):
-        valid = False
-    if not (valid and parts.hostname and re.fullmatch(r"[!-~]+", url.strip())):
-        raise PolicyError("Webhook: the URL must be http:// or https://, in ASCII with no spaces")
-    user, _, address = parts.netloc.rpartition("@")
-    basic = "Basic " + base64.b64encode(unquote(user).encode()).decode()
-    headers = {"Authorization": basic} if user else {}
-    return parts._replace(netloc=address).geturl(), parts.hostname, headers
 
 
 _webhooks: weakref.WeakSet[Webhook] = weakref.WeakSet()

@@ -1,0 +1,89 @@
+# The monitoring stack, with an agent that makes traffic: docker compose up --build
+# Nothing here asks for a password, so every port is published on loopback only.
+name: sieveline
+
+x-service: &service
+  restart: unless-stopped
+
+services:
+  collector:
+    <<: *service
+    image: otel/opentelemetry-collector-contrib:0.159.0
+    command: ["--config=/etc/sieveline/${COLLECTOR_PIPELINE:-jaeger}.yaml"]
+    environment:
+      BACKEND_OTLP_ENDPOINT: ${BACKEND_OTLP_ENDPOINT:-}
+      BACKEND_AUTHORIZATION: ${BACKEND_AUTHORIZATION:-}
+    volumes:
+      - ./exporters/collector:/etc/sieveline:ro
+    ports:
+      - 127.0.0.1:4317:4317
+      - 127.0.0.1:4318:4318
+    depends_on: [jaeger]
+
+  jaeger:
+    <<: *service
+    image: jaegertracing/jaeger:2.20.0
+    environment:
+      JAEGER_LISTEN_HOST: 0.0.0.0
+    ports:
+      - 127.0.0.1:16686:16686
+
+  prometheus:
+    <<: *service
+    image: prom/prometheus:v3.13.1
+    command:
+      - --config.file=/etc/sieveline/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.external-url=http://127.0.0.1:9090
+    volumes:
+      - ./exporters/prometheus:/etc/sieveline:ro
+      - prometheus:/prometheus
+    ports:
+      - 127.0.0.1:9090:9090
+    depends_on: [collector, alertmanager]
+
+  alertmanager:
+    <<: *service
+    image: prom/alertmanager:v0.34.0
+    command:
+      - --config.file=/etc/sieveline/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --web.external-url=http://127.0.0.1:9093
+      - --cluster.listen-address=
+    volumes:
+      - ./exporters/alertmanager:/etc/sieveline:ro
+      - alertmanager:/alertmanager
+    ports:
+      - 127.0.0.1:9093:9093
+
+  grafana:
+    <<: *service
+    image: grafana/grafana:13.1.0
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/operations.json
+    volumes:
+      - ./dashboards/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./dashboards/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./dashboards:/etc/grafana/dashboards:ro
+    ports:
+      - 127.0.0.1:3000:3000
+    depends_on: [prometheus]
+
+  demo-agent:
+    <<: *service
+    build:
+      context: .
+      dockerfile: examples/Dockerfile
+    command: ["--pager", "0.0.0.0:8080"]
+    environment:
+      OTEL_SERVICE_NAME: demo-agent
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://collector:4318
+    depends_on: [collector]
+
+volumes:
+  prometheus:
+  alertmanager:
