@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import compress, repeat
 from numbers import Real
@@ -135,8 +136,8 @@ def _present(values: Sequence[Any]) -> list[bool]:
 
 
 def _orderable(value: Any) -> Any:
-    has_order = type(value).__lt__ is not object.__lt__
-    if is_absent(value) or not has_order or isinstance(value, bool | dict | list | tuple | set):
+    has_order = isinstance(value, Real | Decimal | str | date | time | timedelta)
+    if not has_order or isinstance(value, bool) or is_absent(value):
         raise params.refuse(value, "a number, a string or a date")
     return _stand_in(value) if type(value) is Decimal else value
 

@@ -1,5 +1,6 @@
 """Counting tokens, and choosing the tokenizer and serializer that budgets use."""
 
+from sieveline.tokens.cautious_count import cautious
 from sieveline.tokens.counting import (
     Serializer,
     Tokenizer,
@@ -15,6 +16,7 @@ from sieveline.tokens.vocabularies import tiktoken_tokenizer, use_tiktoken
 __all__ = [
     "Serializer",
     "Tokenizer",
+    "cautious",
     "count",
     "estimate",
     "scoped",

@@ -1,11 +1,12 @@
 """Tokenizers by the names that policy files and the audit use."""
 
+from sieveline.tokens.cautious_count import cautious
 from sieveline.tokens.counting import Tokenizer, estimate
 from sieveline.tokens.vocabularies import Vocabulary, tiktoken_tokenizer
 
-POLICY_DEFAULT = "estimate"
+POLICY_DEFAULT = "cautious"
 
-_OFFLINE: dict[str, Tokenizer] = {"estimate": estimate}
+_OFFLINE: dict[str, Tokenizer] = {"cautious": cautious, "estimate": estimate}
 
 
 def tokenizer_named(name: str) -> Tokenizer:

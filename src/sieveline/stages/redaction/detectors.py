@@ -40,6 +40,7 @@ _NOT_AN_ADDRESS = re.compile(
     rb"|(?:@|%40)\d+x[\w-]*\."  # an image's scale
     rb"(?:\w+\.)*(?:png|jpe?g|gif|svg|webp|avif|ico)$"
     rb"|@[\w-]+\.(?:png|jpe?g|gif|svg|webp|js|css|json|html|ya?ml|txt|tgz|service|socket|timer)$"
+    rb"|@[\d-]+\.(?:Invoke|MoveNext|GenerateNext)$"  # a closure in a .NET stack trace
     rb"|%2F%40",  # a handle in an encoded path
     re.IGNORECASE,
 )

@@ -1,18 +1,22 @@
 """Runs the detectors and a user's patterns over many texts at once."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from sieveline.stages.redaction import cards
 from sieveline.stages.redaction.detectors import DETECTORS, Detector
 from sieveline.stages.screen.patterns import Patterns, compiled
 
 # No UTF-8 holds this byte and no pattern matches it, so a match never spans two texts.
 _BETWEEN = b"\xff"
+_JOINTS = '."'  # between the keys of a path, and around the strings of an id of several fields
+_LONE_NUMBER = re.compile(r'(?<![^\[,"])[0-9]{13,19}(?![^\],"])')
 
 Span = tuple[int, int, str]  # start, end, kind
 
@@ -65,20 +69,40 @@ class Redactor:
             for index, piece in enumerate(pieces):
                 for found in pattern.finditer(piece):
                     if found.end() > found.start():
-                        spans[index].append((*found.span(), name))
+                        spans[index].append((found.start(), found.end(), name))
         return {distinct[index]: _replace(pieces[index], spans[index]) for index in spans}
 
     def scrub(self, texts: list[str]) -> list[str]:
-        """Ids and field names with secrets removed, also those that percent-encoding hides."""
+        """Ids and field names without secrets. These have lost their context, so more goes."""
         texts = self._cleaned(texts)
         decoded = {text: unquote(text) for text in texts if "%" in text}
-        if not decoded or not (hidden := self.redact(decoded.values())):
+        if decoded and (hidden := self.redact(decoded.values())):
+            texts = [hidden[decoded[t]].text if decoded.get(t) in hidden else t for t in texts]
+        if "card" in self.kinds:
+            texts = self._without_lone_cards(texts)
+        for joint in _JOINTS if self._patterns else ():  # for patterns that use ^ or $
+            parts = {text: text.split(joint) for text in texts if joint in text}
+            if found := self.redact(chain.from_iterable(parts.values())):
+                texts = [joint.join(_looked_up(parts.get(t, [t]), found)) for t in texts]
+        return texts
+
+    def _without_lone_cards(self, texts: list[str]) -> list[str]:
+        """The key that said "card" is gone, so a whole id or part of one counts if it could be."""
+        if not _builtin(cards.SHAPE).search("\n".join(texts).encode(errors="replace")):
             return texts
-        return [hidden[decoded[t]].text if decoded.get(t) in hidden else t for t in texts]
+
+        def replace(number: re.Match[str]) -> str:
+            return mark("card") if cards.is_card(number[0].encode(), b"card") else number[0]
+
+        return [_LONE_NUMBER.sub(replace, text) for text in texts]
 
     def _cleaned(self, texts: list[str]) -> list[str]:
         found = self.redact(texts)
-        return [found[text].text if text in found else text for text in texts] if found else texts
+        return _looked_up(texts, found) if found else texts
+
+
+def _looked_up(texts: list[str], found: dict[str, Redacted]) -> list[str]:
+    return [found[text].text if text in found else text for text in texts]
 
 
 @lru_cache(maxsize=256)
