@@ -158,6 +158,10 @@ def test_a_number_alone_in_a_field_is_judged_with_its_key():
     assert record == {**stays, "number": card, "id2": card, "card_no": card, "paid": [card]}
 
 
+def test_a_pattern_applies_to_a_number_that_its_key_excuses_from_being_a_card():
+    assert redact([{"order": CARD}], patterns={"n": r"\d{16}"}) == [{"order": "[redacted:n]"}]
+
+
 def test_keys_and_nested_values_are_covered_and_the_input_is_left_alone():
     @dataclass
     class User:

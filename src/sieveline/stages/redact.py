@@ -88,7 +88,7 @@ def _redact_field(
             if cards.is_card(text.encode(), _label(_key_of(place, field))):
                 result = _CARD
             elif result and result.text == _CARD.text:
-                result = None
+                result = Redactor((), redactor.patterns).redact([text]).get(text)
         if result is None:
             return text
         named = _without_secrets(place, found) if whole else field

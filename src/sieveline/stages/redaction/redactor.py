@@ -33,13 +33,13 @@ def mark(kind: str) -> str:
 class Redactor:
     def __init__(self, kinds: Sequence[str], patterns: Patterns) -> None:
         self.kinds = kinds
-        self._patterns = [(name, compiled(pattern)) for name, pattern in patterns]
+        self.patterns = patterns
         self._hint = "|".join(DETECTORS[kind].hint for kind in kinds)
 
     @property
     def has_hints(self) -> bool:
         """Whether `hinted` can rule a value out. A user's pattern may not match its JSON."""
-        return not self._patterns
+        return not self.patterns
 
     def hinted(self, pieces: Sequence[bytes]) -> Iterator[int]:
         """The indexes of the pieces of text or JSON that a built-in detector might match."""
@@ -65,9 +65,10 @@ class Redactor:
                 for start, end in _detect(DETECTORS[kind], joined):
                     index = bisect_right(starts, start) - 1
                     spans[index].append((start - starts[index], end - starts[index], kind))
-        for name, pattern in self._patterns:  # text by text, so that ^ and $ keep their meaning
+        for name, pattern in self.patterns:  # text by text, so that ^ and $ keep their meaning
+            find = compiled(pattern).finditer
             for index, piece in enumerate(pieces):
-                for found in pattern.finditer(piece):
+                for found in find(piece):
                     if found.end() > found.start():
                         spans[index].append((found.start(), found.end(), name))
         return {distinct[index]: _replace(pieces[index], spans[index]) for index in spans}
@@ -80,7 +81,7 @@ class Redactor:
             texts = [hidden[decoded[t]].text if decoded.get(t) in hidden else t for t in texts]
         if "card" in self.kinds:
             texts = self._without_lone_cards(texts)
-        for joint in _JOINTS if self._patterns else ():  # for patterns that use ^ or $
+        for joint in _JOINTS if self.patterns else ():  # for patterns that use ^ or $
             parts = {text: text.split(joint) for text in texts if joint in text}
             if found := self.redact(chain.from_iterable(parts.values())):
                 texts = [joint.join(_looked_up(parts.get(t, [t]), found)) for t in texts]
