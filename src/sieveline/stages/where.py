@@ -52,9 +52,11 @@ def matching(records: Records, field: str, test: Test) -> list[bool]:
 def one_of(wanted: Iterable[Any]) -> Test:
     """A test for equality with any of `wanted`, by the rules of `where`."""
     stand_ins = frozenset(map(_stand_in, wanted))
+    # These stand for themselves, except that NaN must become None if None is wanted.
+    plain = {str, int} if None in stand_ins else {str, int, float, type(None)}
 
     def test(values: Sequence[Any]) -> list[bool]:
-        if not {str, int}.issuperset(map(type, values)):
+        if not plain.issuperset(map(type, values)):
             values = list(map(_stand_in, values))
         return list(map(stand_ins.__contains__, values))
 
