@@ -32,11 +32,11 @@ def test_the_first_alert_goes_at_once_and_repeats_go_together():
             tool()()
         tool("other")()
         wait_until(lambda: len(bodies) == 2)
-        assert [(body["tool"], body["group"]["runs"]) for body in bodies] == [
-            ("search", 1),
-            ("other", 1),
-            ("search", 5),
-        ]
+    assert [(body["tool"], body["group"]["runs"]) for body in bodies] == [
+        ("search", 1),
+        ("other", 1),
+        ("search", 5),
+    ]
     assert len(bodies[0]["run_id"]) == len(bodies[0]["trace_id"]) == 32
     assert bodies[0]["findings"][0]["record_ids"] == ["b"]
     assert "private" not in str(bodies)
@@ -58,8 +58,8 @@ def test_invented_names_make_a_bounded_number_of_messages():
         for number in range(200):
             tool(f"invented_{number}")()
         assert handle.flush(30)
-        assert len(bodies) <= MAX_GROUPS + 2
-        assert sum(body["group"]["hits"] for body in bodies) == 200
+    assert len(bodies) <= MAX_GROUPS + 2
+    assert sum(body["group"]["hits"] for body in bodies) == 200
 
 
 def test_passing_failures_are_retried():
@@ -69,7 +69,7 @@ def test_passing_failures_are_retried():
     ):
         tool()()
         wait_until(lambda: len(bodies) == 3)
-        assert bodies == [bodies[0]] * 3
+    assert bodies == [bodies[0]] * 3
 
 
 @pytest.mark.parametrize("answer", [404, (302, {"Location": "/elsewhere"})])
