@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from sieveline.stages.text.folding import fold
+from sieveline.stages.text.alphabet import Array, CaseExpands
+from sieveline.stages.text.folding import fold, normalized
 from sieveline.stages.text.formula import PAIR_SHARE, PLACES, SATURATION, WINDOW, Query, idf
 from sieveline.stages.text.terms import is_spaceless
-from sieveline.stages.text.trie import Array, Trie
+from sieveline.stages.text.trie import Trie
 
 _CHUNK = 1 << 19  # characters searched at once
 _LONGEST_TERM = 128  # the trie takes a pass over its candidates for each character
@@ -27,7 +28,10 @@ def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> 
     pairs = np.array(query.pairs, np.intp).reshape(-1, 2).T
     held, near = [], []
     for first, chunk in _chunks(texts):
-        matches = _Matches(chunk, tries, len(query.terms))
+        try:
+            matches = _Matches(_prepared(chunk), tries, len(query.terms))
+        except CaseExpands:
+            matches = _Matches(list(map(fold, chunk)), tries, len(query.terms))
         term, text, frequency = matches.frequencies(() if query.whole_words else query.terms)
         held.append((term, text + first, frequency))
         pair, text = matches.near(*pairs)
@@ -51,12 +55,19 @@ def _tries(query: Query) -> list[Trie]:
     return [Trie(terms, whole_words) for whole_words, terms in by_kind.items()]
 
 
-def _chunks(texts: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """Folded texts, about `_CHUNK` characters at a time, with the index of the first."""
-    ends = np.fromiter(map(len, texts), np.intp, len(texts)).cumsum()
-    cuts = np.diff(ends // _CHUNK).nonzero()[0] + 1
-    for start, stop in pairwise([0, *cuts.tolist(), len(texts)]):
-        yield start, list(map(fold, texts[start:stop]))
+def _chunks(texts: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
+    """About `_CHUNK` characters of texts at a time, with the index of the first."""
+    laps = np.fromiter(map(len, texts), np.intp, len(texts)).cumsum() // _CHUNK
+    for start, stop in pairwise([*_run_starts(laps, laps).tolist(), len(texts)]):
+        yield start, texts[start:stop]
+
+
+def _prepared(texts: Sequence[str]) -> list[str]:
+    """Normalised texts. The trie folds case itself, and faster, unless it changes a length."""
+    return [
+        text if text.isascii() else fold(text) if "ß" in text or "İ" in text else normalized(text)
+        for text in texts
+    ]
 
 
 class _Matches:
@@ -83,7 +94,8 @@ class _Matches:
             apart = self._apart([1 if is_spaceless(term) else len(term) for term in substrings])
             term, text = term[apart], text[apart]
         firsts = _run_starts(term, text)
-        return term.take(firsts), text.take(firsts), np.diff(firsts, append=len(term))
+        frequency = np.concatenate((firsts[1:], [len(term)]))[: len(firsts)] - firsts
+        return term.take(firsts), text.take(firsts), frequency
 
     def near(self, firsts: Array, seconds: Array) -> tuple[Array, Array]:
         """Each pair and text in which the second term starts soon after the first."""

@@ -6,7 +6,7 @@ from itertools import groupby
 from unicodedata import combining, is_normalized, normalize
 
 # One of these makes `normalize` 30 times slower, and most Chinese or Thai text has one.
-_EVERYDAY_FORMS = [(form, normalize("NFKC", form)) for form in "，：；（）！？\xa0…ำ"]
+_EVERYDAY_FORMS = [(form, normalize("NFKC", form)) for form in "，：；（）！？％\xa0…ำ"]
 _TOO_SHORT_TO_MATTER = 512
 
 

@@ -9,11 +9,13 @@ from sieveline.stages.text.terms import ASCII_FOLDING, is_spaceless, words_only
 
 # Characters times terms. Below it, numpy's cost per call and its import outweigh its speed.
 _BULK_WORK = 150_000
+_NON_ASCII_TERMS = 14  # preparing text in another script costs as much as so many terms
 
 
 def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> list[float]:
     """A score for each text. `halves` are their `saturations`, if length counts."""
-    if sum(map(len, texts)) * len(query.terms) > _BULK_WORK:
+    passes = len(query.terms) + (0 if all(map(str.isascii, query.terms)) else _NON_ASCII_TERMS)
+    if sum(map(len, texts)) * passes > _BULK_WORK:
         from sieveline.stages.text import bulk
 
         if bulk.suits(query):
@@ -66,9 +68,13 @@ def _spaced_words(texts: Sequence[str], words: Sequence[str]) -> list[str]:
     return [
         f" {text} ".encode().translate(ASCII_FOLDING).decode()
         if text.isascii()
-        else (words_only(f" {folded} ") if any(map((folded := fold(text)).count, words)) else "")
+        else _spaced_if_any(fold(text), words)
         for text in texts
     ]
+
+
+def _spaced_if_any(folded: str, words: Sequence[str]) -> str:
+    return words_only(f" {folded} ") if any(map(folded.__contains__, words)) else ""
 
 
 def _count_words(texts: Sequence[str], needle: str) -> list[int]:
