@@ -1,8 +1,16 @@
 """`sieveline demo`."""
 
 import json
+import shlex
+import textwrap
 from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from sieveline.audit.store import Query
+from sieveline.cli.audit.options import opened
 from sieveline.cli.common import AuditOption, audit_location, say
 from sieveline.engine.placeholders import bind
 from sieveline.engine.run import Fate, Run
@@ -14,8 +22,13 @@ TOOL = "search_docs"
 QUERY = "database connection timeout"
 
 
-def demo(audit: AuditOption = None) -> None:
-    """Shape a bundled search result, and show where each record went."""
+def demo(
+    audit: AuditOption = None,
+    report: Annotated[
+        Path, typer.Option(metavar="FILE", help="Where to write the demo's report.")
+    ] = Path("sieveline-report.html"),
+) -> None:
+    """Shape a bundled search result, show where each record went, and write a report."""
     example = files("sieveline.cli") / "example"
     with as_file(example / "policy.toml") as path:
         policy = Policy.load(path)
@@ -30,7 +43,22 @@ def demo(audit: AuditOption = None) -> None:
     for position, fate in run.fates().items():
         say(f"  {run.id_at(position):<12} {_in_words(run, position, fate)}")
     say("\nWhat the model gets:")
-    say(json.dumps(shaped.value, indent=2, ensure_ascii=False))
+    for record in shaped.value["results"]:
+        say(f"  {record['id']:<12} {record['title']}")
+    say(textwrap.indent(textwrap.fill(f"_notice: {shaped.value['_notice']}", 78), "  "))
+    _write_report(log, run, report)
+    option = "" if log == audit_location(None) else f" --audit {shlex.quote(log)}"
+    say(f"\nThe report: {report.expanduser().absolute()}")
+    say(f"Now try:    sieveline audit why {run.id_at(run.hits[0].position)}{option}")
+
+
+def _write_report(log: str, run: Run, path: Path) -> None:
+    from sieveline.audit.export.output import private_file
+    from sieveline.audit.report.findings import gather
+    from sieveline.audit.report.page import render
+
+    with opened(log) as store, private_file(path) as file:
+        file.write(render(gather(store, Query(run_prefix=run.id))))
 
 
 def _in_words(run: Run, position: int, fate: Fate) -> str:

@@ -1,5 +1,6 @@
 """`trace()`: keeps the runs of a block of code, to read as a table or as JSON."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -35,6 +36,16 @@ class Trace:
     def audit(self) -> dict[str, Any]:
         """The stages, and what became of each record, as strict JSON data."""
         return summary(self.recorded, self.id_field)
+
+    def export(self, to: str | os.PathLike[str] | None = None) -> None:
+        """Sends the runs as spans to a collector's URL, or writes them to a file as OTLP/JSON.
+
+        Without `to`, the `OTEL_EXPORTER_OTLP_*` variables name the collector. If it does not
+        confirm every span, that is an `AuditError`.
+        """
+        from sieveline.audit.export.traces import export_trace
+
+        export_trace(self.recorded, to)
 
 
 @contextmanager

@@ -13,7 +13,10 @@ _COMMANDS = [
     "checkpoint",
     "verify",
     "prune",
+    "export",
+    "report",
     "replay",
+    "ship",
 ]
 
 audit = typer.Typer(

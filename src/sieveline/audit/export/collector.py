@@ -1,0 +1,219 @@
+"""Delivers a store's entries to OTLP endpoints, at least once each."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+
+from sieveline.audit.entry import RUN, Document, Entry, reading
+from sieveline.audit.export import otlp_proto
+from sieveline.audit.export.batches import Batch
+from sieveline.audit.export.cursors import Cursors
+from sieveline.audit.export.endpoints import Endpoint
+from sieveline.audit.export.signals import Span, items_of, resource_attributes
+from sieveline.audit.export.transports import (
+    Connection,
+    Unavailable,
+    Undelivered,
+    Unsupported,
+    connect,
+)
+from sieveline.audit.export.watcher import Watcher
+from sieveline.audit.store import Query, Store
+from sieveline.errors import AuditError
+
+PATIENCE = 10.0  # seconds for which an outage is waited out, unless following
+POLL_INTERVAL = 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
+
+
+def export(
+    store: Store,
+    endpoints: Sequence[Endpoint],
+    query: Query,
+    watcher: Watcher,
+    *,
+    follow: bool = False,
+    from_start: bool = False,
+    patience: float = PATIENCE,
+) -> None:
+    """Sends what each endpoint has not yet confirmed. A failure is an `Undelivered`."""
+    with ExitStack() as stack:
+        feeds, trouble = [], None
+        for endpoint in endpoints:
+            connection = stack.enter_context(closing(connect(endpoint)))
+            send = partial(_persist, connection, math.inf if follow else patience, watcher.note)
+            feeds.append(_Feed(store, endpoint, query, send, watcher, from_start))
+        while True:
+            try:
+                feeds = [feed for feed in feeds if feed.catch_up()]
+                trouble = None
+            except AuditError as error:
+                if not follow or isinstance(error, Undelivered):
+                    raise
+                if str(error) != trouble:  # a cluster that is being read has outages too
+                    watcher.note(f"{error}; trying again")
+                trouble = str(error)
+            if not follow:
+                return
+            time.sleep(POLL_INTERVAL)
+
+
+def send_spans(endpoint: Endpoint, spans: Iterable[Span], patience: float = PATIENCE) -> None:
+    with closing(connect(endpoint)) as connection:
+        batch = _batch(endpoint, partial(_persist, connection, patience, lambda _: None))
+        batch.add(map(otlp_proto.encode, spans))
+        batch.flush()
+
+
+@dataclass
+class _Place:
+    """How far one log has got."""
+
+    saved: int  # what the stored cursor says
+    read: int  # the last entry whose items are all sent or in the batch
+    hole: int | None = None  # an entry that could not be sent, which the cursor must not pass
+
+
+class _Feed:
+    """One signal on its way to one endpoint."""
+
+    def __init__(
+        self,
+        store: Store,
+        endpoint: Endpoint,
+        query: Query,
+        send: Callable[[bytes], None],
+        watcher: Watcher,
+        from_start: bool,
+    ) -> None:
+        self._store = store
+        self._endpoint = endpoint
+        self._query = query
+        self._send = send
+        self._watcher = watcher
+        self._from_start = from_start
+        self._cursors = Cursors(store, endpoint, query)
+        self._batch = _batch(endpoint, self._deliver)
+        self._places: dict[str, _Place] = {}
+        self._unsaved: set[str] = set()
+        self._unconfirmed_runs = 0
+        self._has_delivered = False
+        watcher.runs[endpoint.signal] += 0
+
+    def catch_up(self) -> bool:
+        """False if the receiver turns out not to take this signal, and need not."""
+        try:
+            for log in self._store.logs():
+                self._read(log)
+            self._batch.flush()
+            self._confirm()
+        except Unsupported:
+            if self._has_delivered or not self._endpoint.optional:
+                raise
+            del self._watcher.runs[self._endpoint.signal]
+            self._watcher.note(
+                f"{self._endpoint} takes no log records, so it gets spans only. "
+                "The entries stay in the audit log, and are sent if it ever takes them."
+            )
+            return False
+        return True
+
+    def _read(self, log: str) -> None:
+        place = self._places[log] = self._places.get(log) or self._start(log)
+        for entry in self._store.entries(log, place.read):
+            if entry.seq > place.read + 1:
+                self._notice_gap(entry, place)
+            items, is_run = self._encoded(entry, place)
+            self._batch.add(items)
+            self._unconfirmed_runs += is_run
+            place.read = entry.seq
+            self._unsaved.add(log)
+            self._watcher.advance()
+
+    def _start(self, log: str) -> _Place:
+        saved = self._cursors.load(log)
+        if self._from_start or not saved:
+            return _Place(saved, 0)
+        head = self._store.head(log)
+        if head is None or head.seq < saved:  # new entries would be taken for exported ones
+            raise Undelivered(
+                self._endpoint,
+                f"entry {saved} of log {log} was exported and is no longer there; "
+                "run `sieveline audit verify`, then export with --from-start",
+            )
+        self._has_delivered |= self._query == Query()
+        return _Place(saved, saved)
+
+    def _encoded(self, entry: Entry, place: _Place) -> tuple[list[bytes], bool]:
+        try:
+            document = entry.document()
+            with reading(entry):
+                if not _matches(self._query, document):
+                    return [], False
+                items = items_of(self._endpoint.signal, entry, document)
+                return list(map(otlp_proto.encode, items)), document["kind"] == RUN
+        except AuditError as error:
+            self._watcher.fault(str(error))
+            place.hole = place.hole or entry.seq
+            return [], False
+
+    def _notice_gap(self, entry: Entry, place: _Place) -> None:
+        missing = f"entries {place.read + 1} to {entry.seq - 1} of log {entry.log}"
+        if next(self._store.entries(entry.log), entry).seq < entry.seq:
+            # In a cluster they may only be late.
+            self._watcher.fault(f"{missing} are missing; run `sieveline audit verify`")
+            place.hole = place.hole or place.read + 1
+        elif place.read:
+            self._watcher.fault(f"{missing} were removed before they were exported")
+
+    def _deliver(self, request: bytes) -> None:
+        self._send(request)
+        self._has_delivered = True
+        self._confirm()
+
+    def _confirm(self) -> None:
+        """Call only when the batch holds nothing that is not yet confirmed."""
+        self._watcher.runs[self._endpoint.signal] += self._unconfirmed_runs
+        self._unconfirmed_runs = 0
+        while self._unsaved:
+            log = self._unsaved.pop()
+            place = self._places[log]
+            reached = place.hole - 1 if place.hole else place.read
+            if reached != place.saved:
+                self._cursors.save(log, reached)
+                place.saved = reached
+
+
+def _batch(endpoint: Endpoint, send: Callable[[bytes], None]) -> Batch:
+    return Batch(partial(otlp_proto.request, endpoint.signal, resource_attributes()), send)
+
+
+def _persist(
+    connection: Connection, patience: float, note: Callable[[str], None], request: bytes
+) -> None:
+    deadline, pause = time.monotonic() + patience, _FIRST_PAUSE
+    while True:
+        try:
+            return connection.send(request)
+        except Unavailable as outage:
+            wait = max(pause, min(outage.pause, 300))
+            if time.monotonic() + wait > deadline:
+                raise
+            if pause == _FIRST_PAUSE:
+                note(f"{outage}; trying again")
+            time.sleep(wait)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def _matches(query: Query, document: Document) -> bool:
+    if document["kind"] != RUN:
+        return query == Query()
+    until_ns = math.inf if query.until_ns is None else query.until_ns
+    return bool(
+        (query.since_ns or 0) <= document["time_ns"] < until_ns
+        and query.tool in (None, document["tool"])
+        and query.tenant in (None, document["tenant"])
+    )

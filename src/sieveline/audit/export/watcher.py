@@ -1,0 +1,20 @@
+"""What an export tells its caller as it goes."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sieveline.audit.verify import MOST_FAULTS
+
+
+@dataclass
+class Watcher:
+    note: Callable[[str], None] = lambda _: None
+    advance: Callable[[], None] = lambda: None  # called for each entry read
+    runs: Counter[str] = field(default_factory=Counter)  # those exported, by signal or format
+    faults: set[str] = field(default_factory=set)  # the first few reasons that entries were not
+
+    def fault(self, text: str) -> None:
+        if text not in self.faults and len(self.faults) < MOST_FAULTS:
+            self.faults.add(text)
+            self.note(text)

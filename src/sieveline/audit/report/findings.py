@@ -1,0 +1,130 @@
+"""Reads a store once to verify it, and once for what the report says."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, cast
+
+from sieveline.audit.chain import Checkpoint, audit_key, key_fault, sha256
+from sieveline.audit.entry import Entry, decode_run, parse_json, reading
+from sieveline.audit.report.totals import Totals
+from sieveline.audit.store import Query, Store
+from sieveline.audit.times import iso_time
+from sieveline.audit.verify import Verdict, verify
+from sieveline.errors import AuditError
+
+DETAIL = 2000  # runs that are embedded with their records
+_BYTES_A_RUN = 4000  # of entries, on average, so that large runs do not make a large page
+_LEAST_BYTES = 2_000_000
+
+Status = Literal["intact", "broken", "unverified", "empty"]
+
+
+@dataclass
+class Findings:
+    location: str
+    query: Query
+    verdict: Verdict
+    totals: Totals = field(default_factory=Totals)
+    embedded: list[Entry] = field(default_factory=list)
+    policies: dict[str, Any] = field(default_factory=dict)  # descriptions, by digest
+    unreadable: int = 0  # entries
+    cut_short: str | None = None  # why the store could not be read to its end
+
+    @property
+    def status(self) -> Status:
+        logs, key = self.verdict.logs, audit_key()
+        checked = [log for log in logs if not key_fault(log.log, key)]
+        if self.verdict.faults or self.unreadable or any(log.faults for log in checked):
+            return "broken"
+        if len(checked) < len(logs) or self.cut_short:
+            return "unverified"
+        return "intact" if any(log.entries for log in logs) else "empty"
+
+
+def gather(
+    store: Store,
+    query: Query,
+    checkpoints: Iterable[Checkpoint] = (),
+    detail: int = DETAIL,
+    advance: Callable[[], None] = lambda: None,
+) -> Findings:
+    verdict = verify(cast(Store, _Watched(store, advance)), checkpoints)
+    found = Findings(store.location, query, verdict)
+    # Runs that arrive from now on were not verified, so the page must not vouch for them.
+    ends = {log.log: _last_verified(log.head) if not log.faults else None for log in verdict.logs}
+    latest, notable = _Latest(detail), _Latest(detail // 2)
+    try:
+        for order, entry in enumerate(store.find(query)):
+            advance()
+            if (end := ends.get(entry.log, 0)) is not None and entry.seq > end:
+                continue
+            try:
+                is_notable = _count(entry, found.totals)
+            except AuditError:
+                found.unreadable += 1
+                continue
+            latest.add(order, entry)
+            if is_notable:
+                notable.add(order, entry)
+        found.policies = _descriptions(store, found.totals)
+    except AuditError as error:
+        found.cut_short = str(error)
+    chosen = dict(notable.entries)
+    for order, entry in reversed(latest.entries):
+        if len(chosen) < detail:
+            chosen[order] = entry
+    found.embedded = [chosen[order] for order in sorted(chosen, reverse=True)]
+    return found
+
+
+class _Watched:
+    """A store that tells of each entry that `verify` reads."""
+
+    def __init__(self, store: Store, advance: Callable[[], None]) -> None:
+        self._store = store
+        self._advance = advance
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+    def entries(self, log: str, after: int = 0) -> Iterator[Entry]:
+        for entry in self._store.entries(log, after):
+            self._advance()
+            yield entry
+
+
+class _Latest:
+    """The last entries added, up to a number and a size."""
+
+    def __init__(self, most: int) -> None:
+        self.entries: deque[tuple[int, Entry]] = deque()
+        self._most = most
+        self._room = max(most * _BYTES_A_RUN, _LEAST_BYTES)
+
+    def add(self, order: int, entry: Entry) -> None:
+        self.entries.append((order, entry))
+        self._room -= len(entry.body)
+        while self._room < 0 or len(self.entries) > self._most:
+            self._room += len(self.entries.popleft()[1].body)
+
+
+def _last_verified(head: str | None) -> int:
+    return int(head.split(":")[-2]) if head else 0
+
+
+def _count(entry: Entry, totals: Totals) -> bool:
+    """Adds the run to the totals, and says whether it had a hit or failed."""
+    document = entry.document()
+    run, _ = decode_run(entry, document)
+    with reading(entry):
+        iso_time(run.start_ns)  # an altered entry may hold a time that cannot be shown
+        totals.add(run, document["policy"]["sha256"])
+        return bool(run.error or run.hits)
+
+
+def _descriptions(store: Store, totals: Totals) -> dict[str, Any]:
+    """A stored policy that fails its digest is left out: it is not what the runs were under."""
+    changed = (version for _, *pair in totals.switches for version in pair)
+    bodies = {digest: store.policy(digest) for digest, _ in {*totals.funnels, *changed}}
+    return {key: parse_json(body) for key, body in bodies.items() if body and sha256(body) == key}

@@ -1,0 +1,166 @@
+"""`sieveline audit export`."""
+
+import sys
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sieveline.audit.store import Query, Store, is_url
+from sieveline.cli.audit.display import count
+from sieveline.cli.audit.options import (
+    SinceOption,
+    TenantOption,
+    ToolOption,
+    UntilOption,
+    opened,
+    query_from,
+)
+from sieveline.cli.audit.progress import progress
+from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.errors import InputError
+
+if TYPE_CHECKING:
+    from sieveline.audit.export.files import Format
+    from sieveline.audit.export.signals import Signal
+    from sieveline.audit.export.watcher import Watcher
+
+_SUFFIXES: dict[str, "Format"] = {".jsonl": "jsonl", ".csv": "csv", ".json": "otlp-json"}
+_SENT_AS = {"traces": "spans", "logs": "log records"}
+
+_note = partial(say, error=True)
+
+
+class FormatName(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    OTLP_JSON = "otlp-json"
+
+
+class SignalName(StrEnum):
+    TRACES = "traces"
+    LOGS = "logs"
+
+
+class ProtocolName(StrEnum):
+    HTTP = "http"
+    GRPC = "grpc"
+
+
+def export(
+    audit: AuditOption = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="An OTLP collector, such as http://localhost:4318."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .json file, or -."),
+    ] = None,
+    form: Annotated[
+        FormatName | None,
+        typer.Option("--format", help="The file's format. Without --output, write to stdout."),
+    ] = None,
+    signal: Annotated[
+        list[SignalName] | None, typer.Option(help="Export only spans, or only log records.")
+    ] = None,
+    protocol: Annotated[ProtocolName | None, typer.Option(help="The default is http.")] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep sending new runs, and wait out any outage.")
+    ] = False,
+    from_start: Annotated[
+        bool, typer.Option("--from-start", help="Also send what the collector has confirmed.")
+    ] = False,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    tool: ToolOption = None,
+    tenant: TenantOption = None,
+) -> None:
+    """Send runs to an OTLP collector, or write them as JSON Lines, CSV or OTLP/JSON.
+
+    Without --to, --output or --format, the OTEL_EXPORTER_OTLP_* variables name the collector.
+    A collector gets only what it has not yet confirmed. Exits with 1 if a run is left out.
+    """
+    from sieveline.audit.export.watcher import Watcher
+
+    query, watcher = query_from(since, until, tool, tenant), Watcher(_note)
+    signals: list[Signal] = [name.value for name in dict.fromkeys(signal or ())]
+    if output is None and form is None:
+        _to_collector(audit, query, watcher, to, signals, protocol, follow, from_start)
+    elif to is not None or follow or protocol or from_start:
+        raise InputError("--to, --protocol, --follow and --from-start are not for files")
+    else:
+        chosen = _format_of(output or "-", form, signals)
+        with opened(audit) as store:
+            _to_file(store, query, watcher, output or "-", chosen, [*signals, "traces"][0])
+    if watcher.faults:
+        raise typer.Exit(1)
+
+
+def _to_collector(
+    audit: str | None,
+    query: Query,
+    watcher: "Watcher",
+    to: str | None,
+    signals: "list[Signal]",
+    protocol: ProtocolName | None,
+    follow: bool,
+    from_start: bool,
+) -> None:
+    from sieveline.audit.export import collector
+    from sieveline.audit.export.endpoints import endpoints
+    from sieveline.audit.export.transports import Undelivered
+
+    targets = endpoints(to, signals, protocol.value if protocol else None)
+    if not targets:
+        raise InputError(
+            "say where to export: --to URL (or OTEL_EXPORTER_OTLP_ENDPOINT), --output FILE, "
+            "or --format jsonl for stdout"
+        )
+    try:
+        with opened(audit) as store, progress("Exporting") as watcher.advance:
+            collector.export(store, targets, query, watcher, follow=follow, from_start=from_start)
+    except Undelivered as error:
+        _note(f"sieveline: {error}\nThe next export sends whatever was not confirmed.")
+        raise typer.Exit(1) from None
+    finally:
+        for target in targets:
+            if target.signal in watcher.runs:
+                runs = count(watcher.runs[target.signal], "run")
+                _note(f"{target} confirmed {runs} as {_SENT_AS[target.signal]}.")
+
+
+def _format_of(output: str, form: FormatName | None, signals: "list[Signal]") -> "Format":
+    if is_url(output):
+        raise InputError("--output takes a file; for a collector, use --to")
+    implied = "jsonl" if output == "-" else _SUFFIXES.get(Path(output).suffix.lower())
+    chosen = form.value if form else implied
+    if chosen is None:
+        raise InputError(f"{output} does not end in {', '.join(_SUFFIXES)}, so give --format")
+    if len(signals) > (chosen == "otlp-json"):
+        raise InputError("--signal is for a collector, or once for an OTLP/JSON file")
+    return chosen
+
+
+def _to_file(
+    store: Store, query: Query, watcher: "Watcher", output: str, form: "Format", signal: "Signal"
+) -> None:
+    from sieveline.audit.export.files import write_runs
+    from sieveline.audit.export.output import private_file
+
+    is_shown = output == "-" and sys.stdout.isatty()
+    with progress("Exporting", not is_shown) as watcher.advance:
+        if output == "-":
+            write = _show if is_shown and form != "csv" else sys.stdout.buffer.write
+            write_runs(store.find(query), form, write, watcher, signal)
+            sys.stdout.buffer.flush()
+            return
+        with private_file(output) as file:
+            write_runs(store.find(query), form, file.write, watcher, signal)
+    _note(f"Wrote {count(watcher.runs[form], 'run')} to {output} as {form}.")
+
+
+def _show(line: bytes) -> None:
+    write_json(line.decode().rstrip("\n"))
