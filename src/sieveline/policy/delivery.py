@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 from sieveline.engine.account import Account
 from sieveline.engine.run import OVER_BUDGET, Step
 from sieveline.engine.stage import Definition
+from sieveline.policy.cut import Cut
 from sieveline.policy.envelope import PlaceNamer, Shell, filled, pruned
+from sieveline.policy.extras import Extras
 from sieveline.policy.notice import Outside, notice
-from sieveline.policy.result import NOTICE_KEY, Layout, Shaped
+from sieveline.policy.result import NOTICE_KEY, Layout, Shaped, cost_of
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place, replace_strings
 from sieveline.stages.budget import leading_within, note_budget, price
@@ -17,6 +19,7 @@ from sieveline.tokens.counting import Tokenizer, active_tokenizer, serialize
 
 _LONG_STRING = 48  # tokens; an envelope string up to this long is cut only as a last resort
 _SHORTEST_CLIP = 16
+_ABOUT_EXTRAS = " Left out: resource links. Other text shortened: 1."  # what cutting them adds
 
 
 class Attempt(NamedTuple):
@@ -29,7 +32,17 @@ class Attempt(NamedTuple):
 class Delivery:
     """Composes what the model gets from the records that a rule's stages leave."""
 
-    def __init__(self, total: int, steps: Sequence[Step], layout: Layout, name: PlaceNamer) -> None:
+    def __init__(
+        self,
+        total: int,
+        steps: Sequence[Step],
+        layout: Layout,
+        name: PlaceNamer,
+        extras: Extras | None = None,
+        cut: Cut | None = None,
+    ) -> None:
+        self.cut = cut
+        self._extras = extras
         self.shell: Shell | None = None
         self.outside = Outside()
         self.tokenizer: Tokenizer = active_tokenizer()
@@ -43,15 +56,15 @@ class Delivery:
     def compose(self, records: Records, pending: Account | None = None) -> Attempt:
         """What would be sent. `pending` is the account of a stage that is not yet a step."""
         pending = pending or Account()
-        words = notice(
-            len(records), self._total, [*self._steps, pending], self.outside, self._brief
-        )
+        accounts = (*self._steps, pending)
+        offer = self.cut.offer if self.cut else None
+        words = notice(len(records), self._total, accounts, self.outside, self._brief, offer)
         value: Any = records
         if self.shell is not None:
             value = filled(self.shell, records) | ({NOTICE_KEY: words} if words else {})
         blocks = self._layout(value, words if self.shell is None else None)
         return Attempt(
-            records, pending, Shaped(value, blocks, words), sum(map(self.tokenizer, blocks))
+            records, pending, Shaped(value, blocks, words), cost_of(blocks, self.tokenizer)
         )
 
     def fit(
@@ -82,6 +95,7 @@ class Delivery:
         may_fit_whole = leading_within(records, budget, self.tokenizer)[0] == len(records)
         best = within(budget) if may_fit_whole else None
         if best is None or best.tokens > budget:
+            self._shrink_extras(records, budget)
             self._shrink_envelope(records, budget)
             best = largest()
             if best.tokens > budget or (records and not best.records):
@@ -93,8 +107,8 @@ class Delivery:
         if account:
             account.adopt(best.account)
             note_budget(account, budget, best.tokens, emptied=bool(records) and not best.records)
-            if self.outside.clipped:
-                account.details["envelope_clipped"] = self.outside.clipped
+            if self.outside.shortened:
+                account.details["envelope_clipped"] = self.outside.shortened
         return best.records
 
     def _frame_tokens(self, records: Records) -> int:
@@ -103,6 +117,19 @@ class Delivery:
         supposed.arrange(range(min(len(records), 1)), len(records) + 1, OVER_BUDGET)
         placeholder: Records = [{}]
         return self.compose(placeholder, supposed).tokens - self._cost({})
+
+    def _shrink_extras(self, records: Records, budget: int) -> None:
+        """The other parts get what the records leave, and at least a quarter of the budget."""
+        if not self._extras or not self._extras.parts:
+            return
+        room = budget - self._frame_tokens(records) + self._extras.cost(self.tokenizer)
+        room -= self.tokenizer(_ABOUT_EXTRAS)
+        fitting, spent = leading_within(records, room, self.tokenizer)
+        spare = room - spent if fitting == len(records) else 0
+        named = len(self._extras.left_out)
+        allowance = max(spare, min(room, budget // 4))
+        self.outside.parts_clipped += self._extras.fit(allowance, self.tokenizer)
+        self.outside.left_out += self._extras.left_out[named:]
 
     def _shrink_envelope(self, records: Records, budget: int) -> None:
         if self.shell is None:

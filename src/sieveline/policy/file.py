@@ -1,6 +1,7 @@
 """Reads and validates a policy file. Each error names its place."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from sieveline.engine.pipeline import Pipeline
 from sieveline.engine.placeholders import arg, bound
 from sieveline.engine.stage import Stage, stage
 from sieveline.errors import PolicyError
-from sieveline.policy.rule import Rule
+from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.fields import EVERY_STRING
 from sieveline.stages.catalogue import STAGES
 from sieveline.tokens.counting import Tokenizer
@@ -19,8 +20,8 @@ from sieveline.tokens.names import POLICY_DEFAULT, tokenizer_named
 
 MAX_POLICY_BYTES = 4 * 1024 * 1024
 
-_TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "tools")
-_RULE_KEYS = ("match", "records", "keep", "id_field", "stages")
+_TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "page_tool", "tools")
+_RULE_KEYS = ("match", "records", "keep", "id_field", "paging", "stages")
 
 
 class Settings(NamedTuple):
@@ -30,6 +31,7 @@ class Settings(NamedTuple):
     unmatched: str
     rules: tuple[Rule, ...]
     fallback: Rule
+    page_tool: str
 
 
 def read_policy(path: str | os.PathLike[str]) -> Settings:
@@ -69,7 +71,9 @@ def parse_policy(document: Mapping[str, Any]) -> Settings:
     screen = Pipeline([_stage({"use": "quarantine"})] if unmatched == "screen" else [])
     description = {"unmatched": unmatched, "tokenizer": tokenizer, **screen.describe_policy()}
     fallback = Rule(screen, policy_info(description, name))
-    return Settings(name, tokenizer_named(tokenizer), mode, unmatched, tuple(rules), fallback)
+    page_tool = _setting(document, "page_tool", _tool_name, "sieveline_next_page")
+    counter = tokenizer_named(tokenizer)
+    return Settings(name, counter, mode, unmatched, tuple(rules), fallback, page_tool)
 
 
 def _rule(table: Any, name: str | None, tokenizer: str) -> Rule:
@@ -85,9 +89,19 @@ def _rule(table: Any, name: str | None, tokenizer: str) -> Rule:
     keep = _setting(table, "keep", kept_paths, ())
     if keep and records is None:
         raise PolicyError("keep names lists beside the records, so it needs a records path")
-    description = {"records": records, "keep": list(keep), "tokenizer": tokenizer}
+    description: dict[str, Any] = {"records": records, "keep": list(keep), "tokenizer": tokenizer}
+    if paging := _setting(table, "paging", params.flag, False):
+        description["paging"] = True
+        if not any(map(has_budget, stages)):
+            raise PolicyError("paging offers what a budget cut, so it needs a trim_to_budget stage")
     info = policy_info(description | pipeline.describe_policy(), name)
-    return Rule(pipeline, info, _setting(table, "match", params.field, "*"), records, keep)
+    return Rule(pipeline, info, _setting(table, "match", params.field, "*"), records, keep, paging)
+
+
+def _tool_name(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", value):
+        raise params.refuse(value, "a tool name of up to 64 letters, digits, _ and -")
+    return value
 
 
 def kept_paths(value: Any) -> tuple[str, ...]:

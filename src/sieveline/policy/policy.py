@@ -9,6 +9,8 @@ import orjson
 from sieveline.engine import listeners
 from sieveline.engine.recorder import Recorder
 from sieveline.errors import InputError, PolicyError
+from sieveline.policy.cut import Cut
+from sieveline.policy.extras import Extras
 from sieveline.policy.file import Settings, parse_policy, read_policy
 from sieveline.policy.result import Layout, Shaped, separate_blocks
 from sieveline.policy.rule import Rule
@@ -26,6 +28,7 @@ class Policy:
         self.mode = settings.mode
         self.unmatched = settings.unmatched
         self.tokenizer = settings.tokenizer
+        self.page_tool = settings.page_tool
         self.rules: Sequence[Rule] = settings.rules
         self.fallback = settings.fallback  # stands for the tools that no rule matches
 
@@ -56,8 +59,13 @@ class Policy:
         *,
         is_error: bool = False,
         layout: Layout = separate_blocks,
+        extras: Extras | None = None,
+        cut: Cut | None = None,
     ) -> Shaped:
-        """Shapes one tool result. `arguments` are those of the call, for `arg` placeholders."""
+        """Shapes one tool result. `arguments` are those of the call, for `arg` placeholders.
+
+        `extras` and `cut` are for integrations, whose results have other parts and next pages.
+        """
         matched = self.rule_for(tool)
         rule = matched or self.fallback
         enforced = self.mode == "enforce"
@@ -71,9 +79,11 @@ class Policy:
                 with recorder:
                     value = _as_sent(result)
                     if matched and not is_error:
-                        shaped = shape_records(rule, value, arguments or {}, recorder, layout)
+                        shaped = shape_records(
+                            rule, value, arguments or {}, recorder, layout, extras, cut
+                        )
                     else:
-                        whole = Whole(value, recorder, layout, is_error)
+                        whole = Whole(value, recorder, layout, is_error, extras)
                         shaped = self._shape_whole(whole, rule, arguments or {}, is_error)
             except (InputError, PolicyError):
                 if enforced:

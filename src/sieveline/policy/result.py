@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sieveline.tokens.counting import serialize
+from sieveline.tokens.counting import Tokenizer, serialize
 
 NOTICE_KEY = "_notice"
 
@@ -13,6 +13,17 @@ Layout = Callable[[Any, str | None], Sequence[str]]
 
 def separate_blocks(value: Any, notice: str | None) -> Sequence[str]:
     return [serialize(value)] if notice is None else [serialize(value), notice]
+
+
+class Halves(list[str]):
+    """Text blocks with a second form, which some clients give the model instead."""
+
+    other: str
+
+
+def cost_of(blocks: Sequence[str], tokenizer: Tokenizer) -> int:
+    tokens = sum(map(tokenizer, blocks))
+    return max(tokens, tokenizer(blocks.other)) if isinstance(blocks, Halves) else tokens
 
 
 class Shaped(NamedTuple):

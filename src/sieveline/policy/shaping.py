@@ -10,11 +10,13 @@ from sieveline.engine.account import Account
 from sieveline.engine.recorder import Ready, Recorder
 from sieveline.engine.runner import prepare
 from sieveline.errors import InputError
-from sieveline.policy.delivery import Delivery
+from sieveline.policy.cut import Cut
+from sieveline.policy.delivery import Attempt, Delivery
 from sieveline.policy.envelope import bare_records, lists_in, split, what_it_has
+from sieveline.policy.extras import Extras
 from sieveline.policy.guards import guard
 from sieveline.policy.result import NOTICE_KEY, Layout, Shaped
-from sieveline.policy.rule import Rule
+from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place
 from sieveline.stages.places import place_name
@@ -24,7 +26,13 @@ _MOST_NAMES = 50
 
 
 def shape_records(
-    rule: Rule, result: Any, arguments: Mapping[str, Any], recorder: Recorder, layout: Layout
+    rule: Rule,
+    result: Any,
+    arguments: Mapping[str, Any],
+    recorder: Recorder,
+    layout: Layout,
+    extras: Extras | None = None,
+    cut: Cut | None = None,
 ) -> Shaped:
     stages = list(prepare(recorder, rule.pipeline, arguments))
     name = partial(_safe_name, recorder)
@@ -34,32 +42,60 @@ def shape_records(
     else:
         records, shell, left_out = split(result, rule.records, rule.keep, name)
     recorder.admit(records, ... if records is result else result)
-    delivery = Delivery(len(records), recorder.steps, layout, name)
+    delivery = Delivery(len(records), recorder.steps, layout, name, extras, cut)
+    if cut:
+        cut.begin(records, rule.pipeline.id_field)
+    beside = Account()
+    if extras:
+        extras.guard(rule.pipeline.stages, beside, None)
 
     def clean_envelope(records: Records, account: Account | None) -> Records:
         assert account is not None
+        account.adopt(beside)
         if shell is not None:
             delivery.shell = guard(shell, rule.pipeline.stages, account, None)
-            delivery.outside.quarantined = len(
-                {h.field for h in account.hits if h.action != "flag"}
-            )
-            delivery.outside.left_out = names = list(map(name, left_out))
             account.details.update(records=rule.records, keep=list(rule.keep))
-            account.details.update(left_out=names[:_MOST_NAMES], left_out_count=len(names))
+        delivery.outside.quarantined = len({h.field for h in account.hits if h.action != "flag"})
+        names = [*map(name, left_out), *(extras.left_out if extras else ())]
+        delivery.outside.left_out = names
+        account.details.update(left_out=names[:_MOST_NAMES], left_out_count=len(names))
         if has_notices:
             account.rewritten = True
             return [without_notice(record) for record in records]
         return list(records)
 
     has_notices = any(map(contains, records, repeat(NOTICE_KEY)))
+    if shell is not None or has_notices or beside.hits or (extras and extras.changed):
+        records = recorder.step(Ready("envelope", clean_envelope), records)
+    final = apply_stages(rule, stages, records, arguments, recorder, delivery)
+    _refuse_mistaken_envelope(rule, result, final.records, name)
+    if extras and extras.is_text:
+        _refuse_lost_text(final.records)
+    recorder.deliver(final.shaped.value, final.tokens)
+    return final.shaped
+
+
+def apply_stages(
+    rule: Rule,
+    stages: list[Ready],
+    records: Records,
+    arguments: Mapping[str, Any],
+    recorder: Recorder,
+    delivery: Delivery,
+) -> Attempt:
+    """Runs the rule's `stages`, with its last budget covering all that is delivered."""
     budget, fit = rule.budget_index(), None
     if budget is not None:
         stage = rule.pipeline.stages[budget]
         assert stage.definition is not None
         values = stage.values(arguments)
         fit = stages[budget] = Ready(stage.name, partial(delivery.fit, stage.definition, values))
-    if shell is not None or has_notices:
-        stages.insert(0, Ready("envelope", clean_envelope))
+    if cut := delivery.cut:
+        first = list(map(has_budget, rule.pipeline.stages)).index(True)
+        for ready in () if cut.is_page else stages[:first]:
+            records = recorder.step(cut.following(ready), records)
+        cut.reach_budget(records)
+        stages = stages[first:]
     for ready in stages:
         records = recorder.step(ready, records)
     final = delivery.fitted if fit and stages[-1] is fit else None
@@ -67,9 +103,9 @@ def shape_records(
     if fit and stages[-1] is not fit and final.tokens > values["max_tokens"]:
         recorder.step(fit, records)  # a stage after the budget made the result larger
         final = delivery.fitted or final
-    _refuse_mistaken_envelope(rule, result, final.records, name)
-    recorder.deliver(final.shaped.value, final.tokens)
-    return final.shaped
+    if cut:
+        cut.finish(recorder.steps)
+    return final
 
 
 def without_notice(value: Any) -> Any:
@@ -92,4 +128,12 @@ def _refuse_mistaken_envelope(rule: Rule, result: Any, records: Records, name: A
         raise InputError(
             "the result is one object with none of the selected fields. If it is an envelope, "
             f"give the rule a records path; {what_it_has(result, name)}"
+        )
+
+
+def _refuse_lost_text(records: Records) -> None:
+    if records and not any("text" in record or "uri" in record for record in records):
+        raise InputError(
+            'the result is plain text, and the rule\'s select leaves nothing of it. Add "text" to '
+            "its fields, or give this tool a rule of its own"
         )

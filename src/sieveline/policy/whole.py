@@ -1,13 +1,15 @@
 """Results that are not lists of records: errors, and those of tools that no rule matches."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from sieveline.engine.account import Account
 from sieveline.engine.recorder import Ready, Recorder
 from sieveline.engine.stage import Stage, stage
+from sieveline.policy.extras import Extras
 from sieveline.policy.guards import guard
-from sieveline.policy.result import Layout, Shaped
+from sieveline.policy.result import Layout, Shaped, cost_of
 from sieveline.policy.rule import Rule
 from sieveline.policy.shaping import without_notice
 from sieveline.records.intake import Records
@@ -27,7 +29,10 @@ _SHORTEST_CLIP = 8
 class Whole:
     """Carries a result through steps as the run's only record."""
 
-    def __init__(self, result: Any, recorder: Recorder, layout: Layout, is_error: bool) -> None:
+    def __init__(
+        self, result: Any, recorder: Recorder, layout: Layout, is_error: bool, extras: Extras | None
+    ) -> None:
+        self._extras = extras or Extras()
         self._result = result
         self._recorder = recorder
         self._layout = layout
@@ -39,15 +44,21 @@ class Whole:
         for guarding in stages:
             self._recorder.scrubbers += [r.scrub for r in guarding.ready({}) if r.scrub]
         for guarding in stages:
-            self._step(
-                guarding.name,
-                lambda value, account: guard(without_notice(value), [guarding], account, 0),  # noqa: B023
-            )
+            self._step(guarding.name, partial(self._guarded, guarding))
+
+    def _guarded(self, guarding: Stage, value: Any, account: Account) -> Any:
+        self._extras.guard([guarding], account, 0)
+        return guard(without_notice(value), [guarding], account, 0)
 
     def cap(self, budget: int, tokenizer: Tokenizer) -> None:
         def apply(value: Any, account: Account) -> Any:
+            parts = self._extras.cost(tokenizer)
+            if parts:
+                own = sum(map(tokenizer, self._layout(value, None))) - parts
+                self._extras.fit(max(budget - own, budget // 4), tokenizer)
             capped = _capped(value, budget, tokenizer, self._layout)
-            account.changed("clipped", [] if capped is value else [0])
+            is_whole = capped is value and parts == self._extras.cost(tokenizer)
+            account.changed("clipped", [] if is_whole else [0])
             note_budget(account, budget, _price(capped, tokenizer, self._layout), emptied=False)
             return capped
 
@@ -63,12 +74,13 @@ class Whole:
 
     def deliver(self) -> Shaped:
         value = self._records[0]["result"] if self._records else BLOCKED
-        blocks = self._layout(value, None)
-        tokens = sum(map(active_tokenizer(), blocks)) if self._recorder.listening else 0
+        blocks = self._layout(value, None) if self._records else [BLOCKED]
+        tokens = cost_of(blocks, active_tokenizer()) if self._recorder.listening else 0
         self._recorder.deliver(value, tokens)
         if not self._records:
             return Shaped(value, blocks, BLOCKED, is_error=True)
-        return Shaped(value, blocks, None, self._is_error, untouched=value is self._result)
+        untouched = value is self._result and not self._extras.changed
+        return Shaped(value, blocks, None, self._is_error, untouched)
 
     def _step(self, name: str, change: Callable[[Any, Account], Any]) -> None:
         def apply(records: Records, account: Account | None) -> Records:
@@ -111,4 +123,4 @@ def _capped(value: Any, budget: int, tokenizer: Tokenizer, layout: Layout) -> An
 
 
 def _price(value: Any, tokenizer: Tokenizer, layout: Layout) -> int:
-    return sum(map(tokenizer, layout(value, None)))
+    return cost_of(layout(value, None), tokenizer)

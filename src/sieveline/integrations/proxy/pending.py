@@ -1,0 +1,60 @@
+"""The client's requests that have had no answer yet. Only these may be answered."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sieveline.integrations.answers import Recent
+from sieveline.integrations.shaper import Call
+
+MOST_OPEN = 10_000
+_MOST_CANCELLED = 1000
+
+
+class Request(NamedTuple):
+    id: Any
+    method: str
+    call: Call | None = None
+    trace: dict[str, str] | None = None  # traceparent and tracestate
+
+
+class Pending:
+    def __init__(self) -> None:
+        self._open: Recent[Request] = Recent(MOST_OPEN)
+        self._cancelled: Recent[Request] = Recent(_MOST_CANCELLED)  # an answer may still come
+
+    def __contains__(self, request_id: Any) -> bool:
+        key = key_of(request_id)
+        return bool(self._open.get(key) or self._cancelled.get(key))
+
+    def add(self, request: Request) -> Request | None:
+        """Returns the oldest request if it had to be given up."""
+        return self._open.put(key_of(request.id), request)
+
+    def cancel(self, request_id: Any) -> None:
+        if request := self._open.pop(key_of(request_id)):
+            self._cancelled.put(key_of(request_id), request)
+
+    def take(self, answer_id: Any) -> Request | None:
+        for key in _spellings(answer_id):
+            if request := self._open.pop(key) or self._cancelled.pop(key):
+                return request
+        return None
+
+    def open(self) -> list[Request]:
+        return [request for _, request in self._open.items()]
+
+
+def key_of(request_id: Any) -> Hashable:
+    """1 and 1.0 are one JSON number. "1" and true are other ids."""
+    return request_id if type(request_id) in (str, int, float) else (repr(request_id),)
+
+
+def _spellings(answer_id: Any) -> Iterator[Hashable]:
+    """Clients take "1" as the answer to 1, so the relay has to as well."""
+    yield key_of(answer_id)
+    if type(answer_id) is int:
+        yield str(answer_id)
+    elif type(answer_id) is str:
+        with suppress(ValueError):
+            yield int(answer_id)

@@ -1,0 +1,18 @@
+"""Turns what a Python tool returned into the texts that a policy reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sieveline.tokens.json_text import as_dict, to_json
+
+
+def texts_of(value: Any) -> list[str]:
+    """Data becomes JSON. An object that JSON has no form for becomes its `str`."""
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, Iterator):
+        value = list(value)
+    is_data = isinstance(value, list | tuple | set | frozenset) or as_dict(value) is not None
+    return [to_json(value) if is_data or type(value).__repr__ is object.__repr__ else str(value)]
