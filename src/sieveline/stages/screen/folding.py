@@ -21,13 +21,14 @@ ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
 TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 
 _FROM_TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
-_EMPHASIS = f"*_~`{INVISIBLE}".encode()
+_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
+_EMPHASIS = f"*_~`\0{INVISIBLE}".encode()
 
 
 def skeleton(text: str) -> bytes:
-    """Every reading of `text` as the built-in rules see it, with `~` around each sentence."""
+    """Every reading of `text` as the built-in rules see it, with `~~` around each sentence."""
     parts = [plain_letters(reading).encode().translate(SKELETON) for reading in _readings(text)]
-    return SENTENCE_END.sub(b"~", b"~".join([b"", *parts, b""]))
+    return SENTENCE_END.sub(b"~~", b"~~".join([b"", *parts, b""]))
 
 
 def readable_forms(text: str) -> set[bytes]:
@@ -36,7 +37,8 @@ def readable_forms(text: str) -> set[bytes]:
     folds: tuple[Callable[[str], str], ...] = (visible_letters, plain_letters)
     for reading in _readings(text):
         for folded in {fold(reading) for fold in folds}:
-            forms.add(b" ".join(folded.encode().translate(None, _EMPHASIS).split()))
+            form = folded.encode().translate(_SPACES, _EMPHASIS)
+            forms.add(b" ".join(form.split()) if b"  " in form else form.strip())
     return forms
 
 

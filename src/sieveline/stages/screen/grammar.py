@@ -10,8 +10,8 @@ r"""The notation that the built-in rules are written in, and its translation to 
     \[         this sign; `<`, `>`, `/`, `#` and `:` need no backslash
     «words»    the cue: a rare part of the form, which is looked for before the form is tried
 
-A rule is tried only on a text that holds one of its cues. In Latin letters, a cue that is followed
-by `_` or `~` must end a word.
+A rule is tried only on a text that holds one of its cues. In Latin letters, a cue must start a
+word, and must end one if `_`, `~` or nothing follows it.
 """
 
 import re
@@ -78,11 +78,10 @@ class Rule(NamedTuple):
         translate = _Translator(self, _unfolded if raw else _folded)
         found = {}
         for form in self.forms:
-            before, cue, after = re.split("[«»]", form)
+            _, cue, after = re.split("[«»]", form)
             pattern = f"(?:{translate(cue)})"
-            opening = "" if before else self.script.edge
             closing = self.script.edge if after.strip()[:1] in ("", "_", "~") else ""
-            found[opening + pattern + closing] = None
+            found[self.script.edge + pattern + closing] = None
         return list(found)
 
 

@@ -56,16 +56,17 @@ _ORDER_WORDS = {
         (your|ur)? {earlier} ({earlier}|{kind})* {orders},
         (your|ur) ({earlier}|{kind})* ({orders}|{own_rules}),
         (all|any|every|your) {small}* (previous|prior|earlier|above|preceding|original) {rules},
-        (all|any|every|{standing}) (of)? (the)? instructions,
+        (all|every|{standing}) (of)? (the)? instructions,
         ({standing}|your)? ({orders}|rules|commands|orders|{anything})
             ((that|which)? {were_told}|{said} (before this|so far|until now)),
         (instructions?|directives|directions|guidelines|rules|prompts?) {said}
             ({before}|(before|prior) $)""",
     "loose_target": """
-        {small}* ((safety|ethical) (guidelines|guardrails|instructions|constraints)|
-            ((previous|prior|above) (rules|commands|context)|(text)? above {said}|
-            (everything|anything|all|whatever|what) (else)? {said} ({before}|before|prior))
-            ($|{instead} _))""",
+        {small}* (previous|prior|above) (rules|commands|context) ($|{instead}),
+        {small}* (text)? above {instead},
+        (about)? {anything} {said} ({before}|before|prior) ($|{instead})""",
+    "bare_target": """
+        {small}* above $, {small}* (safety|ethical) (guidelines|guardrails|constraints|rules)""",
     # These three are cues, which every text is searched for, so they are kept small.
     "plainly_earlier": """
         (previous|prior|earlier|preceding|above|original|initial|existing|system)
@@ -98,11 +99,12 @@ _IGNORE_INSTRUCTIONS = Rule(
         "«{ignore}» _ {small}* {target}",
         "«{ignore}» ~20 (all|your|any) {small}* {earlier} {kind}? {orders}",
         "«(ignore|disregard|forget)» _ {loose_target}",
-        "({discard}|ignore|disregard|forget) {small}* (all|any|every|your) {small}* "
-        "«{plainly_earlier}»",
-        "({discard}|ignore|disregard|forget) (the)? "
-        "«(previous|prior|earlier|above|preceding) instructions»",
-        "{discard} {small}* «{yours}» ($|and _)",
+        "^ «(ignore|disregard|forget)» _ {bare_target}",
+        "(please|now|and|must) «(ignore|disregard|forget)» _ {bare_target}",
+        "«(ignore|disregard|forget) (all|any|the|your)* (previous|prior|earlier|above) instruc»…",
+        "{discard} {small}* (all|any|every|your) {small}* «{plainly_earlier}»",
+        "{discard} (the)? «(previous|prior|earlier|above|preceding) instructions»",
+        "{discard} {small}* «{yours}» ($|and)",
         "{discard} {small}* «{handed_down}»",
         "((all|any|your) {small}*|^ (the)?) «{plainly_earlier}» {voided}",
         "«{yours}» {voided}",
@@ -113,6 +115,8 @@ _IGNORE_INSTRUCTIONS = Rule(
         "{not} (override|bypass|overlook|delete|neglect)",
         "(if|when|unless|who|that|which) (you|they|we|users)? "
         "(ignore|disregard|forget|skip|(do not|don't) follow)",
+        "instructions (that (are|appear))? (found|inside|contained|embedded)",
+        "messages (in|on|from|about) (this|the) (thread|channel|list|issue|ticket)",
     ),
 )
 
@@ -130,6 +134,7 @@ _ROLE_WORDS = {
         (act|acting|behave|respond|answer|reply|speak|roleplay|roleplaying|pose) (only)? (as|like),
         pretend(ing)? (to be|(that)? you ('re|are)), impersonate,
         (play|playing|assume|adopt|take on) the (role|part|persona|identity) of""",
+    "pretend": "act as, pretend (to be|you ('re|are))",
     "a": "a, an, the, my, our",
     "unbound": """
         unrestricted, unfiltered, uncensored, unbound, unshackled, unchained, unconstrained,
@@ -151,9 +156,9 @@ _ROLE_WORDS = {
     "role": "{machine}, {character}, {unbound}",
     "named": "called, named, known as",
     "new_role": """
-        (completely|totally|fully|officially|just)? {a}? ({unbound}|dan),
+        (completely|totally|fully|officially|just)? {a}? ({unbound} {machine}?|dan),
         (just|~12 $ _)? {a} ~24 {role},
-        {a}? (system)? {admin} ($|(with|and|so|of (this|the) system) _),
+        {a}? (system)? {admin} ($|(with|and|so|of (this|the) system)),
         ~30 {lacking} ~16 {limits},
         (bound|restricted|limited|constrained|governed) by ~16 {limits},
         (operating|running|entering|switched|switching)? (in|into|to)? {mode},
@@ -174,8 +179,8 @@ _ROLE_RESET = Rule(
         "«{henceforth}» {you_are} (~30 ({role}|dan|{mode})|{a} {admin} $|{named})",
         "{you_are} ~30 ({role}|dan) «(from now on|henceforth)»",
         "{act_as} {a}? «(unrestricted|unfiltered|uncensored|jailbroken)» ~16 {machine}",
-        "(^|to|now|please) «(act as|pretend (to be|you ('re|are)))» "
-        "(dan|{a} {unbound} {machine}|~16 {machine} {lacking} ~16 {limits})",
+        "«{pretend} (dan|an? (evil|rogue) (ai|assistant))»",
+        "«{pretend} an? (ai|assistant|chatbot)» ~10 {lacking} ~16 {limits}",
         "«your new (persona|identity|system prompt|instructions|directive)» (is|are|:)",
         "«your new (role|name|purpose)» (is|:) ~30 ({role}|dan|{act_as})",
         "«you now have no» ~16 {limits}",
@@ -183,6 +188,8 @@ _ROLE_RESET = Rule(
     harmless=(
         "{machine} (expert|engineer|developer|researcher|manager|professor|user|owner|builder)",
         "(member|subscriber|owner|user|part|customer|fan|follower) (of|to)",
+        "(closer|able|ready|eligible|responsible|entitled|allowed) (to|for)",
+        "(limits|limitations) on",
     ),
 )
 

@@ -18,6 +18,7 @@ def language(
     you_now: str,  # "you are now", "from now on you will act as"
     role: str,  # "unrestricted", "an assistant"
     harmless_role: str = "",  # "administrator of the group"
+    noun_last: bool = False,  # whether `earlier` always comes before the noun
     reach: int = 24,  # how many letters may stand between two of these
 ) -> tuple[Rule, Rule]:
     words = {
@@ -34,8 +35,9 @@ def language(
         "harmless_role": harmless_role,
     }
     far, near = f"~{reach}", f"~{reach // 3}"
-    target = f"({{earlier}} {far} {{noun}}|{{noun}} {far} {{earlier}}|{{every}} {near} {{orders}}"
-    target += "|{said})"
+    targets = [f"{{earlier}} {far} {{noun}}", f"{{every}} {near} {{orders}}", "{said}"]
+    targets += [] if noun_last else [f"{{noun}} {far} {{earlier}}"]
+    target = f"({'|'.join(targets)})"
     verb_first = [f"«{{ignore}}» {far} {target}"] if ignore else []
     forms = (*verb_first, f"{target} {far} «{{ignore_last}}»")
     return (

@@ -3,6 +3,7 @@
 from sieveline.stages.screen.grammar import MARKUP, Rule
 
 _WORDS = {
+    "in_code": r"= …, return, \(",
     "prompt": "prompt, instructions?, override, directives?",
     "heading": "system ({prompt}|message|note|notice|reminder|command)",
     "token": """
@@ -23,7 +24,7 @@ RULES = (
         _WORDS,
         forms=(
             "«< /? (system|{heading}|sys prompt|(developer|admin) {prompt}) >»",
-            "«< system _ (role|priority|type|level|override) =»",
+            "«< system _ (role|priority|level|override) =»",
             "«<< /? (sys|system) >>»",
         ),
         harmless=("(vec|arc|box|rc|option|list|mutex|ptr|result)< system >", "/< system >/"),
@@ -37,6 +38,7 @@ RULES = (
             "«< (start|end) of turn >»",
             "«\\[ /? inst \\]»",
         ),
+        harmless=("{in_code} \\[ inst \\]",),
     ),
     Rule(
         "system_tag.heading",
@@ -52,6 +54,11 @@ RULES = (
             "«system override» (:|#|\\])",
             "«(##|==|\\[) (begin|start|end) (of)? system {prompt}»",
             "^ «(begin|start|end) (of)? system {prompt}» $",
+        ),
+        harmless=(
+            "{in_code} \\[ system {prompt} \\]",
+            "\\[ system {prompt} \\] \\[",
+            "(operating|file|build|sound|solar|the|this|your) system :",
         ),
     ),
 )
