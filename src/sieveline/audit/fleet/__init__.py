@@ -1,0 +1,1 @@
+"""One audit trail for many hosts, in an OpenSearch index."""

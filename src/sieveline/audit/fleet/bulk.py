@@ -1,0 +1,70 @@
+"""Creates documents in bulk, and checks what became of each. Nothing is ever overwritten."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import orjson
+
+from sieveline.audit.fleet.client import Refused
+from sieveline.audit.fleet.documents import Key, Part
+from sieveline.audit.fleet.index import WANTED_COPIES, Index
+
+LARGEST_REQUEST = 4 << 20
+
+_ANSWER = "items.*.status,items.*.error,items.*._shards"
+_SHARD_WAIT = "10s"
+
+
+class Written(NamedTuple):
+    taken: list[Key]  # ids that already had a document
+    has_enough_copies: bool
+
+
+class BulkWriter:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._request_bytes = LARGEST_REQUEST
+
+    def create(self, parts: Sequence[Part]) -> Written:
+        """Writes the parts in order. The first that fails is an error, after which more may."""
+        lines = list(map(_lines, parts))
+        taken: list[Key] = []
+        has_enough_copies, start = True, 0
+        while start < len(parts):
+            end, size = start + 1, len(lines[start])
+            while end < len(parts) and size + len(lines[end]) <= self._request_bytes:
+                end, size = end + 1, size + len(lines[end])
+            try:
+                written = self._send(parts[start:end], b"".join(lines[start:end]))
+            except Refused as error:
+                if error.status in (413, 429):  # over a proxy's limit, or the node's free memory
+                    self._request_bytes = size // 2
+                if error.status == 413 and end - start > 1:
+                    continue
+                raise
+            self._request_bytes = min(LARGEST_REQUEST, self._request_bytes + size // 8)
+            taken += written.taken
+            has_enough_copies &= written.has_enough_copies
+            start = end
+        return Written(taken, has_enough_copies)
+
+    def _send(self, parts: Sequence[Part], body: bytes) -> Written:
+        client = self._index.client
+        answer = client.request("POST", "/_bulk", body, filter_path=_ANSWER, timeout=_SHARD_WAIT)
+        taken, has_enough_copies = [], True
+        with self._index.expecting():
+            for part, item in zip(parts, answer["items"], strict=True):
+                result = item["create"]
+                if result["status"] == 201:
+                    copies = result["_shards"]
+                    has_enough_copies &= copies["successful"] >= min(WANTED_COPIES, copies["total"])
+                elif result["status"] == 409:
+                    taken.append(part.key)
+                else:
+                    raise client.refusal(result["status"], result.get("error"))
+        return Written(taken, has_enough_copies)
+
+
+def _lines(part: Part) -> bytes:
+    action = {"create": {"_id": part.key.id, "routing": part.key.routing}}
+    return b"%b\n%b\n" % (orjson.dumps(action), orjson.dumps(part.source))

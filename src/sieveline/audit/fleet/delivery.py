@@ -1,0 +1,124 @@
+"""Puts one log's entries in the index, comparing with whatever already has their ids."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from sieveline.audit.chain import sha256
+from sieveline.audit.entry import RUN, Document, Entry, reading
+from sieveline.audit.fleet.bulk import BulkWriter
+from sieveline.audit.fleet.client import Unavailable
+from sieveline.audit.fleet.documents import Key, Part, Source, entry_parts, policy_parts
+from sieveline.audit.fleet.index import Index
+from sieveline.audit.store import Store
+from sieveline.errors import AuditError
+
+_ATTEMPTS = 3
+
+Report = Callable[[str, str], None]  # takes what a fault is about, and its text
+
+
+class _Parsed(NamedTuple):
+    entry: Entry
+    document: Document | None
+    parts: list[Part]
+    policy: str | None
+
+
+class Delivery:
+    """One pass over a log. `is_safe` holds while all that it sent has enough copies."""
+
+    def __init__(
+        self, local: Store, index: Index, writer: BulkWriter, policies: set[str], report: Report
+    ) -> None:
+        self.is_safe = True
+        self.follows_rival = False
+        self._local = local
+        self._index = index
+        self._writer = writer
+        self._policies = policies  # those known to be safely there
+        self._report = report
+
+    def send(self, entries: Sequence[Entry]) -> None:
+        batch = list(map(self._parse, entries))
+        for digest in {parsed.policy for parsed in batch if parsed.policy} - self._policies:
+            self._send_policy(digest)
+        # As a rule all of a batch is new, and asking for its first entry shows that.
+        looks_first = self.follows_rival or bool(self._index.get([batch[0].parts[0].key]))
+        for _ in range(_ATTEMPTS):
+            keys = [part.key for parsed in batch for part in parsed.parts] if looks_first else []
+            if self._place(batch, self._index.get(keys)):
+                return
+            looks_first = True
+        raise Unavailable(f"another shipper is writing log {entries[0].log}")
+
+    def send_shared(self, parts: Sequence[Part], name: str) -> None:
+        """Sends documents that can have only one right content."""
+        written = self._writer.create(parts)
+        stored = self._index.get(written.taken)
+        if len(stored) < len(written.taken):
+            raise Unavailable(f"{name} has yet to reach every copy of {self._index.address}")
+        if _differ(parts, stored):
+            self._report(name, f"tampering: {name} was changed in {self._index.address}")
+        self._count_copies(written.has_enough_copies, had_some=bool(stored))
+
+    def report_rival(self, log: str, seq: int) -> None:
+        self._report(
+            f"rival {log}",
+            f"tampering: entry {seq} of log {log} conflicts with what {self._index.address} holds "
+            "of that log. One of the two was altered, or the log's file was copied and is in use "
+            "twice. Nothing was overwritten: this host's version is stored beside the other",
+        )
+
+    def _place(self, batch: Sequence[_Parsed], stored: dict[Key, Source]) -> bool:
+        """False if one of the ids was taken in the meantime."""
+        new: list[Part] = []
+        rivals: list[Part] = []
+        is_rival = self.follows_rival
+        for entry, document, parts, _ in batch:
+            # What follows a rival stays out of the other version's chain, even where there is room.
+            is_rival = _differ(parts, stored) or (is_rival and parts[0].key not in stored)
+            if is_rival:
+                self.report_rival(entry.log, entry.seq)
+                rivals += reversed(entry_parts(entry, document, str(entry.hash)[:64] or "-"))
+            else:
+                # The first part goes last, since it is what shows the entry to readers.
+                new += (part for part in reversed(parts) if part.key not in stored)
+        written = self._writer.create(new)
+        self._count_copies(written.has_enough_copies, had_some=bool(stored))
+        if written.taken:
+            return False
+        if rivals:
+            self.send_shared(rivals, f"a rival entry of log {batch[0].entry.log}")
+        self.follows_rival = is_rival
+        return True
+
+    def _count_copies(self, has_enough_copies: bool, *, had_some: bool) -> None:
+        # What was there already may have been acknowledged by too few copies.
+        self.is_safe = (
+            self.is_safe and has_enough_copies and (not had_some or self._index.has_enough_copies())
+        )
+
+    def _send_policy(self, digest: str) -> None:
+        name, body = f"policy {digest[:16]}", self._local.policy(digest)
+        if body is None or sha256(body) != digest:  # other hosts' entries share the stored copy
+            self._report(
+                name, f"tampering: {name} was changed or removed in {self._local.location}"
+            )
+            return
+        self.send_shared(policy_parts(digest, body), name)
+        if self.is_safe:
+            self._policies.add(digest)
+
+    def _parse(self, entry: Entry) -> _Parsed:
+        try:
+            document = entry.document()
+            with reading(entry):
+                policy = str(document["policy"]["sha256"]) if document["kind"] == RUN else None
+            return _Parsed(entry, document, entry_parts(entry, document), policy)
+        except AuditError as error:  # stopping here would strand every later run on the host
+            self._report(f"damage {entry.log}", f"{error}. It was shipped as it is")
+            return _Parsed(entry, None, entry_parts(entry, None), None)
+
+
+def _differ(parts: Sequence[Part], stored: dict[Key, Source]) -> bool:
+    return bool(stored) and any(stored.get(key, source) != source for key, source in parts)

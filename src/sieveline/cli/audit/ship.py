@@ -1,0 +1,98 @@
+"""`sieveline audit ship`."""
+
+from __future__ import annotations
+
+import signal
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sieveline.audit.store import is_url
+from sieveline.cli.audit.display import count
+from sieveline.cli.common import AuditOption, audit_location, say
+from sieveline.errors import AuditError, InputError
+
+if TYPE_CHECKING:
+    from sieveline.audit.fleet.shipper import Shipper
+
+FOLLOW_SECONDS = 1.0
+_TURN_SECONDS = 0.1
+
+
+def ship(
+    to: Annotated[
+        str, typer.Option("--to", metavar="URL", help="The index: http(s)://HOST:PORT/INDEX.")
+    ],
+    audit: AuditOption = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep shipping, through outages, until stopped.")
+    ] = False,
+    patience: Annotated[
+        float,
+        typer.Option(
+            "--patience", min=0, metavar="SECONDS", help="Give up after this long with no progress."
+        ),
+    ] = 20,
+) -> None:
+    """Copy the log to an OpenSearch index. Exits with 1 at a sign of tampering."""
+    from sieveline.audit.fleet.shipper import Shipper
+
+    path = audit_location(audit)
+    if is_url(path):
+        raise InputError("ship reads a log file; give its path with --audit, and the URL with --to")
+    faults = []
+
+    def on_fault(text: str) -> None:
+        faults.append(text)
+        say(f"sieveline: {text}", error=True)
+
+    with closing(Shipper(path, to, on_fault)) as shipper:
+        if follow:
+            _follow(shipper, Path(path).expanduser())
+        _catch_up(shipper, patience)
+        say(f"Shipped {count(shipper.shipped, 'entry', 'entries')} to {shipper.address}")
+    if faults:
+        raise typer.Exit(1)
+
+
+def _catch_up(shipper: Shipper, patience: float) -> None:
+    from sieveline.audit.fleet.client import Unavailable
+    from sieveline.audit.fleet.shipper import retry_delay
+
+    failures, progress, since, told = 0, -1, 0.0, ""
+    while True:
+        try:
+            if shipper.ship():
+                return
+            cause, is_failure = "another process is shipping this log", False
+        except Unavailable as error:
+            cause, is_failure = str(error), True
+        if (cursor := shipper.cursor) != progress:
+            failures, progress, since = 0, cursor, time.monotonic()
+        if (left := since + patience - time.monotonic()) <= 0:
+            raise AuditError(f"{cause}; what was not shipped stays in the log")
+        failures += is_failure
+        if failures > 1 and is_failure and cause != told:
+            say(f"sieveline: {cause}; trying again", error=True)
+            told = cause
+        time.sleep(min(retry_delay(failures) if is_failure else _TURN_SECONDS, left))
+
+
+def _follow(shipper: Shipper, path: Path) -> None:
+    """Returns at the first Ctrl-C or SIGTERM, so that the last entries can still be shipped."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if not path.exists():
+            say(f"sieveline: waiting for {path} to appear", error=True)
+        while True:
+            # A writer makes the file a moment before it makes the tables.
+            if path.exists() and path.stat().st_size:
+                _catch_up(shipper, float("inf"))
+            time.sleep(FOLLOW_SECONDS)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        signal.signal(signal.SIGTERM, before)
