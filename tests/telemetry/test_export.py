@@ -1,17 +1,20 @@
 """`instrument()` with nothing but the standard variables, against a real OTLP receiver."""
 
+import json
 import socket
 import time
+from contextlib import suppress
 
 import pytest
 
 import sieveline
 from sieveline import PolicyError, bind, instrument, stage
+from sieveline.engine import listeners
 from sieveline.telemetry import settings
 from sieveline.telemetry.span_data import MAX_ID_BYTES
 from tests.support.otlp import Collector
 from tests.support.servers import HOST, free_port, receiving, wait_until
-from tests.support.telemetry import MARKER, RECORDS, run_script, tool
+from tests.support.telemetry import MARKER, RECORDS, Memory, run_script, tool
 
 PROTOCOLS = ["http/protobuf", "grpc"]
 NEVER = str(10**8)
@@ -84,6 +87,29 @@ def test_hostile_ids_and_names_lose_nothing(collector, protocol, setenv):
     )
     assert 0 < sum(map(len, flooded["sieveline.dropped.ids"])) <= MAX_ID_BYTES
     wait_until(lambda: collector.total("sieveline.runs") == 4 and len(collector.logs) == 2)
+
+
+@pytest.mark.parametrize("limit", [None, 12])
+def test_the_short_cut_for_stage_spans_sends_what_the_sdk_would(collector, setenv, limit):
+    setenv(collector.env() | ({"OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": str(limit)} if limit else {}))
+    pipe = sieveline.pipeline([stage(sieveline.quarantine), lambda records: 1 / 0])
+    memory = Memory()
+    with instrument(*memory.providers), sieveline.trace() as traced, suppress(ZeroDivisionError):
+        pipe(RECORDS)
+    with instrument():
+        receipt = listeners.publisher.publish(traced.runs[0])
+    sent = collector.wait_for_spans(3)
+    assert [span.span_id for span in sent] == [*receipt.step_span_ids, receipt.span_id]
+    assert [(s.name, s.start_ns, s.end_ns, s.failed, s.attributes) for s in sent] == [
+        (
+            s.name,
+            s.start_time,
+            s.end_time,
+            not s.status.is_ok,
+            json.loads(s.to_json())["attributes"],
+        )
+        for s in memory.spans()
+    ]
 
 
 def test_a_full_batch_of_the_largest_spans_fits_grpc(collector, setenv):

@@ -26,7 +26,7 @@ class Flusher:
     def soon(self) -> None:
         with self._changed:
             due = max(time.monotonic(), self._last_urgent + URGENT_GAP)
-            if due < self._due and self._last_urgent <= time.monotonic():
+            if due < self._due:
                 self._due = self._last_urgent = due
                 self._changed.notify()
 

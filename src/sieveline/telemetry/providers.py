@@ -15,6 +15,13 @@ from sieveline.telemetry.settings import Signal
 METRIC_INTERVAL = 15.0  # seconds
 QUEUE_SIZE = 8192  # the SDK's 2,048 is a burst of only 200 runs
 
+_ATTRIBUTE_LIMITS = (
+    "OTEL_ATTRIBUTE_COUNT_LIMIT",
+    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT",
+    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT",
+    "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT",
+)
+
 
 class Built(NamedTuple):
     provider: Any
@@ -45,6 +52,7 @@ def borrowed(signal: Signal, provider: Any) -> Built:
 
 def _push(provider: Any) -> None:
     """Not `force_flush`, after which a Prometheus reader serves every series twice."""
+    # The SDK has no public list of readers. Any other provider is left to its own pace.
     for reader in list(getattr(provider, "_metric_readers", ())):
         from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 
@@ -56,7 +64,13 @@ def _traces(names: list[str], worker: bool) -> Any:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 
-    provider = TracerProvider(resource=settings.resource(worker), shutdown_on_exit=False)
+    from sieveline.telemetry.direct import DirectProvider
+
+    resource = settings.resource(worker)
+    if any(map(settings.variable, _ATTRIBUTE_LIMITS)):  # which only the SDK's own path applies
+        provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    else:
+        provider = DirectProvider(resource)
     size = None if settings.variable("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUE_SIZE
     for exporter in _exporters("traces", names, ConsoleSpanExporter):
         provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=size))

@@ -17,6 +17,7 @@ class Spans:
 
     def __init__(self, provider: trace.TracerProvider | None = None) -> None:
         self._provider = provider
+        self._add_children = getattr(provider, "add_children", None)  # see `DirectProvider`
         self._tracer: tuple[trace.TracerProvider, trace.Tracer] | None = None
 
     def start(self, run: Run) -> tuple[trace.Span | None, Receipt]:
@@ -32,11 +33,15 @@ class Spans:
         receipt = receipt._replace(trace_id=f"{own.trace_id:032x}", span_id=f"{own.span_id:016x}")
         if not root.is_recording():
             return root, receipt
+        stages = [stage_span(run, step) for step in run.steps]
+        if self._add_children:
+            self._add_children(own, stages, receipt.step_span_ids)
+            return root, receipt
         context = trace.set_span_in_context(root)
         span_ids = []
-        for step in run.steps:
-            span = _start(tracer, stage_span(run, step), context)
-            span.end(step.end_ns)
+        for stage in stages:
+            span = _start(tracer, stage, context)
+            span.end(stage.end_ns)
             span_ids.append(f"{span.get_span_context().span_id:016x}")
         return root, receipt._replace(step_span_ids=span_ids)
 
