@@ -150,6 +150,9 @@ def main():
     parser.add_argument("--folder", help="a folder on the disk to measure")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        # Commands start from compiled bytecode, as those of an installed package do.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")
         for name in options.parts or parts:
             parts[name](Path(folder), options.runs)
 

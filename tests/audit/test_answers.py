@@ -1,6 +1,8 @@
 from contextlib import suppress
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import sieveline as sl
 from sieveline.audit import answers
@@ -42,13 +44,21 @@ def test_there_is_an_answer_for_each_time_an_id_was_seen(why):
         (['q"\\\n\0é', 'q"\\\n\0é', "q"], 'q"\\\n\0é'),
         (["\ud83d", "\ud83d", "x"], "\ud83d"),
         (["", "", None], ""),
-        (["%_", "%_", "ab"], "%_"),
+        (["[a]*?%_", "[a]*?%_", "ab"], "[a]*?%_"),
     ],
 )
 def test_ids_are_compared_as_text(why, ids, text):
     for found in ids:
         PIPE([{"id": found, "n": 1}])
     assert len(why(text)) == 2
+
+
+@given(st.text(st.characters(), max_size=50))
+@example("\ud83d and a longer part \x7f\u2028\ufffe")
+def test_any_id_is_found_again(why, text):
+    before = len(why(text))
+    PIPE([{"id": text, "n": 1}])
+    assert len(why(text)) == before + 1
 
 
 @pytest.mark.parametrize("original", ["https://u:hunter2@example.com/?token=hunter2", "x" * 5000])

@@ -7,7 +7,7 @@ from sieveline import AuditError
 from sieveline.audit import local
 from sieveline.audit.log import AuditLog
 from sieveline.audit.store import Query, open_store
-from tests.support.audit_logs import DAY, faults, reading, traced, write_days
+from tests.support.audit_logs import DAY, faults, reading, tamper, traced, write_days
 
 
 @pytest.fixture
@@ -36,6 +36,11 @@ def store(tmp_path, monkeypatch):
 def test_find(store, query, found):
     assert [entry.seq for entry in store.find(query)] == found
     assert [entry.seq for entry in store.find(query, newest_first=True)] == found[::-1]
+
+
+def test_a_change_of_storage_type_hides_no_entry(store):
+    tamper(store.path, "UPDATE entries SET body = CAST(body AS BLOB)")
+    assert len(list(store.find(Query(record_id="kept")))) == 7
 
 
 def test_entries_resume_from_a_cursor(store):

@@ -29,7 +29,7 @@ def traced(call=lambda: PIPE(ROWS)):
     """The run and receipt of one call."""
 
     class Sink:
-        path, best_effort = None, False
+        path, best_effort, capture = None, False, False
 
         def append(self, run, receipt):
             seen.append((run, receipt))

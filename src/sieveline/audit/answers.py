@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sieveline.audit.chain import audit_key, key_fault
-from sieveline.audit.entry import Entry, decode_run, parse_json, reading
+from sieveline.audit.chain import audit_key, key_fault, sha256
+from sieveline.audit.entry import Document, Entry, decode_run, parse_json, reading
 from sieveline.audit.store import Query, Store, positions_of
 from sieveline.audit.times import iso_time
 from sieveline.audit.verify import has_own_hash
@@ -32,10 +32,17 @@ def actual_fates(run: Run) -> dict[int, Fate]:
     return fates
 
 
-def is_altered(entry: Entry) -> bool:
-    """Whether the entry fails its own hash. Without the log's key, that cannot be told."""
+def is_altered(entry: Entry) -> bool | None:
+    """Whether the entry fails its own hash; None without the log's key."""
     key = audit_key()
-    return key_fault(entry.log, key) is None and not has_own_hash(entry, key)
+    return None if key_fault(entry.log, key) else not has_own_hash(entry, key)
+
+
+def intact_policy(store: Store, document: Document) -> Any:
+    """The description of a run's policy; None if it was changed or removed."""
+    digest = document["policy"]["sha256"]
+    body = store.policy(digest)
+    return parse_json(body) if body and sha256(body) == digest else None
 
 
 def summary(entry: Entry) -> Answer:
@@ -57,9 +64,10 @@ def details(store: Store, entry: Entry) -> Answer:
     document = entry.document()
     run, receipt = decode_run(entry, document)
     with reading(entry):
-        policy = store.policy(document["policy"]["sha256"])
+        policy = intact_policy(store, document)
         return {
             **summary(entry),
+            "altered": policy is None or is_altered(entry),
             "span_id": receipt.span_id,
             "tokenizer": run.tokenizer,
             "bindings": run.bindings,
@@ -67,7 +75,7 @@ def details(store: Store, entry: Entry) -> Answer:
             "digests": document["digests"],
             "stages": document["steps"],
             "records": _records(run, actual_fates(run)),
-            "policy": {**document["policy"], "description": policy and parse_json(policy)},
+            "policy": {**document["policy"], "description": policy},
         }
 
 

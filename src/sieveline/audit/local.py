@@ -58,6 +58,8 @@ class LocalStore:
         [log] = self.logs()
         if query.record_id is None:
             return self._scan(log, conditions, values, newest_first=newest_first)
+        conditions.append("(CAST(body AS TEXT) GLOB ? OR CAST(body AS TEXT) GLOB ?)")
+        values += [f"*{_telling_part(query.record_id)}*", f"*{id_digest(query.record_id)}*"]
         sieve = _may_hold(query.record_id)
         candidates = self._scan(log, conditions, values, newest_first=newest_first, sieve=sieve)
         return filter(partial(_holds, query.record_id), candidates)
@@ -173,8 +175,18 @@ class LocalStore:
             after = entries[-1].seq if entries else after
 
 
+def _telling_part(record_id: str) -> str:
+    """A piece of the id that JSON and GLOB both take literally.
+
+    GLOB leaps from one occurrence of its first character to the next, so a rare one is best.
+    """
+    piece = max(re.split(r'[\x00-\x1f"\\*?\[]', printable(record_id)), key=len)[-32:]
+    from_rare = re.search(r"[^a-z0-9_:,].{7,}", piece)
+    return from_rare[0] if from_rare else piece
+
+
 def _may_hold(record_id: str) -> Callable[[bytes], bool]:
-    """A quick test of an entry's bytes that passes every entry with this id, and few others."""
+    """A test of an entry's ids, as bytes. It spares parsing all that have "42" somewhere."""
     text = printable(record_id)
     quoted, bare, ending = dump(text), text.encode(), id_digest(record_id).encode()
     as_value = re.compile(rb"[\[,]%b[\],]" % re.escape(bare))

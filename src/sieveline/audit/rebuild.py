@@ -40,14 +40,21 @@ def _stage(described: Mapping[str, Any]) -> Stage:
     return stage(STAGES[name], **{key: _value(v, f"{name}'s {key}") for key, v in given.items()})
 
 
+def _key(described: Any, place: str) -> Any:
+    if isinstance(described, list):
+        return tuple(_key(item, place) for item in described)
+    value = _value(described, place)
+    return frozenset(value) if isinstance(value, set) else value
+
+
 def _value(described: Any, place: str) -> Any:
     match described:
         case list():
             return [_value(item, place) for item in described]
         case {"$map": pairs}:
-            return {_value(key, place): _value(item, place) for key, item in pairs}
+            return {_key(key, place): _value(item, place) for key, item in pairs}
         case {"$set": items}:
-            return set(_value(items, place))
+            return {_key(item, place) for item in items}
         case {"$float": text}:
             return float(text)
         case {"arg": name, "default": default}:

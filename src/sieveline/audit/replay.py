@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from sieveline.audit.chain import audit_key, content_digest, key_fault, sha256
+from sieveline.audit.answers import intact_policy, is_altered
+from sieveline.audit.chain import audit_key, content_digest, key_fault
 from sieveline.audit.entry import Document, Entry, decode_run, parse_json, reading
 from sieveline.audit.local import LocalStore
 from sieveline.audit.rebuild import rebuild
-from sieveline.audit.verify import has_own_hash
 from sieveline.engine import listeners, runner
 from sieveline.engine.pipeline import Pipeline
 from sieveline.engine.placeholders import bind
@@ -77,17 +77,16 @@ def replay(
 
 def _evidence(store: LocalStore, entry: Entry, document: Document) -> tuple[Any, Any]:
     """The run's policy and captured input, each checked against the chain."""
-    key = audit_key()
-    if fault := key_fault(entry.log, key):
+    if fault := key_fault(entry.log, audit_key()):
         raise AuditError(f"nothing can be replayed: {fault}")
-    digest = document["policy"]["sha256"]
-    policy, capture = store.policy(digest), store.capture(entry, document)
-    if not (policy and capture and sha256(policy) == digest and has_own_hash(entry, key)):
+    with reading(entry):
+        policy, capture = intact_policy(store, document), store.capture(entry, document)
+    if not policy or not capture or is_altered(entry):
         raise AuditError(
             f"entry {entry.seq}, its policy or its captured input was altered; "
             "run `sieveline audit verify`"
         )
-    return parse_json(policy), parse_json(capture)
+    return policy, parse_json(capture)
 
 
 Call = Callable[[Any, Mapping[str, Any]], object]

@@ -66,6 +66,21 @@ def test_an_answer_from_an_altered_entry_says_so(audit, path):
         assert "cannot be trusted" in audit(*command, status=1)
 
 
+def test_an_altered_policy_is_not_shown_as_the_one_that_ran(audit, path):
+    write_days(path, [1])
+    tamper(path, "UPDATE policies SET body = replace(body, '100', '999')")
+    assert audit("show", "", "--json", status=1)["policy"]["description"] is None
+
+
+def test_an_entry_too_mangled_to_print_is_no_crash(audit, path):
+    write_days(path, [1])
+    tamper(
+        path, "UPDATE entries SET body = json_set(body, '$.policy.name', 1, '$.tokens_after', '')"
+    )
+    for command in (["why", "copy"], ["list"], ["show", ""]):
+        assert "cannot be trusted" in audit(*command, status=1)
+
+
 def test_checkpoint_verify_and_prune(audit, path):
     written = write_days(path, range(4))
     head = audit("checkpoint")

@@ -1,6 +1,7 @@
 """Answers laid out for a terminal. Every value passes through `cell`, and so stays text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -57,11 +58,16 @@ def explanation(record: Mapping[str, Any], enforced: bool) -> str:
     return text if enforced or not text else f"only observed; would be {text}"
 
 
-def fail_if_altered(run_ids: Sequence[str]) -> None:
-    if run_ids:
-        say(
-            f"The entry of run {cell(run_ids[0])} does not match its hash, so this answer "
-            "cannot be trusted. Run `sieveline audit verify`.",
-            error=True,
-        )
-        raise typer.Exit(1)
+@contextmanager
+def distrusting(answers: Sequence[Mapping[str, Any]]) -> Iterator[None]:
+    """Ends with a failure if any of `answers` was altered, even one too mangled to print."""
+    try:
+        yield
+    finally:
+        if altered := [answer["run_id"] for answer in answers if answer["altered"]]:
+            say(
+                f"Run {cell(altered[0])} does not match its hashes, so this answer cannot be "
+                "trusted. Run `sieveline audit verify`.",
+                error=True,
+            )
+            raise typer.Exit(1)

@@ -39,16 +39,16 @@ def list_(
 ) -> None:
     """List runs, oldest first."""
     query = query_from(since, until, tool, tenant)
-    altered: list[str] = []
+    altered: list[Answer] = []
 
     def summaries() -> Iterator[Answer]:
         for run in map(summary, entries):
             if run["altered"]:
-                altered.append(run["run_id"])
+                altered.append(run)
             yield run
 
     limit = limit or (None if as_json else _TABLE_ROWS)
-    with opened(audit) as store:
+    with opened(audit) as store, display.distrusting(altered):
         entries = store.find(query, newest_first=limit is not None)
         runs = [*islice(summaries(), limit)][::-1] if limit else summaries()
         if as_json:
@@ -59,7 +59,6 @@ def list_(
             display.table(_HEADINGS, map(_row, runs))
             if next(entries, None):
                 say(f"These are the latest {limit:,}. For earlier runs, use --limit or --until.")
-    display.fail_if_altered(altered)
 
 
 def _row(run: Answer) -> tuple[object, ...]:

@@ -32,11 +32,11 @@ def show(
     query = query_from(since, until, tool, tenant)
     with opened(audit) as store:
         run = details(store, one_run(store, run_id, query))
-    if as_json:
-        write_json(to_json(run))
-    else:
-        _print(run)
-    display.fail_if_altered([run["run_id"]] * run["altered"])
+    with display.distrusting([run]):
+        if as_json:
+            write_json(to_json(run))
+        else:
+            _print(run)
 
 
 def _print(run: Answer) -> None:

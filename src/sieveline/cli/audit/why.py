@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from sieveline.audit import answers
-from sieveline.audit.store import Store
 from sieveline.cli.audit import display
 from sieveline.cli.audit.options import (
     JsonOption,
@@ -35,13 +34,14 @@ def why(
     query = query_from(since, until, tool, tenant)
     with opened(audit) as store:
         found = answers.why(store, record_id, query)
+    with display.distrusting(found):
         if as_json:
             display.json_array(found)
         elif found:
             display.table(("time (UTC)", "run", "tool", "policy", "fate", "why"), map(_row, found))
         else:
-            _say_not_found(store, record_id)
-    display.fail_if_altered([answer["run_id"] for answer in found if answer["altered"]])
+            say(f"No matching run in {store.location} has the id {display.cell(record_id)}.")
+            say("Runs are searched by their id_field. Those that were pruned are not searched.")
 
 
 def _row(answer: answers.Answer) -> tuple[object, ...]:
@@ -53,8 +53,3 @@ def _row(answer: answers.Answer) -> tuple[object, ...]:
         answer["fate"],
         display.explanation(answer, answer["enforced"]),
     )
-
-
-def _say_not_found(store: Store, record_id: str) -> None:
-    say(f"No matching run in {store.location} has the id {display.cell(record_id)}.")
-    say("Runs are searched by their id_field, and those that were pruned are not searched.")
