@@ -94,7 +94,11 @@ def test_the_short_cut_for_stage_spans_sends_what_the_sdk_would(collector, seten
     setenv(collector.env() | ({"OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": str(limit)} if limit else {}))
     pipe = sieveline.pipeline([stage(sieveline.quarantine), lambda records: 1 / 0])
     memory = Memory()
-    with instrument(*memory.providers), sieveline.trace() as traced, suppress(ZeroDivisionError):
+    with (
+        instrument(*memory.providers),
+        sieveline.trace("id") as traced,
+        suppress(ZeroDivisionError),
+    ):
         pipe(RECORDS)
     with instrument():
         receipt = listeners.publisher.publish(traced.runs[0])
