@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -108,3 +110,44 @@ def _make_home(installed, home):
             os.chown(path, NOBODY, NOBODY)
     for name in ("lib", "agent"):
         (home / name).symlink_to(installed / name)
+
+
+@contextmanager
+def front(upstream=None, meddle=lambda request, forward: forward(), tls=None):
+    """The URL of a proxy. `meddle(request, forward)` returns a status and a JSON value.
+
+    `request` has `command`, `path`, `headers` and `body`; `forward()` asks `upstream`.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        def handle_any(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, answer = meddle(self, self.forward)
+            data = json.dumps(answer).encode()
+            with suppress(OSError):
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(data)))
+                self.end_headers()
+                self.wfile.write(data)
+
+        do_GET = do_POST = do_PUT = handle_any
+
+        def forward(self):
+            headers = {"Content-Type": self.headers["Content-Type"]}
+            response = urllib3.request(
+                self.command, upstream + self.path, body=self.body, headers=headers, timeout=90
+            )
+            return response.status, response.json()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://{HOST}:{server.server_port}"
+        finally:
+            server.shutdown()

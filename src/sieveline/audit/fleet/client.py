@@ -23,6 +23,7 @@ except ImportError as error:
 TIMEOUT_SECONDS = 30
 
 _LONGEST_REASON = 300
+_EVERY_STATUS = range(1000)  # the client cannot read every error that a proxy sends
 
 
 class Refused(AuditError):
@@ -69,18 +70,17 @@ class Client:
         headers = {"content-type": "application/x-ndjson"} if isinstance(body, bytes) else None
         data = body if headers or body is None else orjson.dumps(body)
         try:
-            _, _, text = self._connection.perform_request(
-                method, path, params, data, headers=headers
+            status, _, text = self._connection.perform_request(
+                method, path, params, data, headers=headers, ignore=_EVERY_STATUS
             )
         except opensearchpy.ConnectionError as error:
             raise self._unreachable(error) from None
-        except opensearchpy.TransportError as error:
-            cause = error.info.get("error") if isinstance(error.info, dict) else None
-            raise self.refusal(int(error.status_code), cause) from None
         try:
             answer = orjson.loads(text)
         except ValueError:
             answer = None
+        if status >= 300:
+            raise self.refusal(status, answer.get("error") if isinstance(answer, dict) else None)
         if not isinstance(answer, dict):
             raise self.unexpected()
         return answer

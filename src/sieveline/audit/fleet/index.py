@@ -116,8 +116,8 @@ class Index:
         )
         with self.expecting():
             shards = answer["_shards"]
-            if answer["timed_out"] or answer.get("terminated_early"):
-                raise Unavailable(f"a search of {self.address} was cut short")
+            if answer["timed_out"]:
+                raise Unavailable(f"a search of {self.address} timed out")
             if shards["failed"] or not 0 < shards["total"] <= shards["successful"]:
                 raise Unavailable(
                     f"only {shards['successful']} of {shards['total']} shards of {self.address} "

@@ -28,7 +28,7 @@ class FleetStore:
         self.location = str(self._index.address)
         try:
             self._index.check()
-            self._index.refresh()
+            self._index.search({"size": 0})  # fails at once if a shard is down; a refresh waits
         except BaseException:
             self.close()
             raise
