@@ -30,10 +30,13 @@ def test_nothing_is_none():
     [
         (b'{"a": 1}\n{"a": }', "line 2, column 7"),
         (b'{"a": 1}\n{"a": "\xe9"}', "line 2 is not valid utf-8"),
+        (b"```json\n[]\n```", "Markdown fence"),
+        (b"// rows\n[]", "no comments"),
+        (b"[1,\n]", "trailing comma"),
         (b"[" * 1_000_000, "nested more than"),
         (b"1" * 5000, "4,300 digits"),
     ],
-    ids=["syntax", "encoding", "depth", "digits"],
+    ids=["syntax", "encoding", "fence", "comment", "comma", "depth", "digits"],
 )
 def test_bad_input(data, message):
     with pytest.raises(InputError, match=message):

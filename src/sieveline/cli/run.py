@@ -53,7 +53,11 @@ def run(
     arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
     result = read_input(file)
     log = None if no_audit else audit_location(audit)
-    with instrument(audit=log, log_level="warning"), bind(**bindings), trace() as recorded:
+    with (
+        instrument(audit=log, log_level="warning", log_to_stderr=True),
+        bind(**bindings),
+        trace() as recorded,
+    ):
         shaped = policy.shape(result, tool, arguments)
         write_json(to_json(shaped.value))
     say(recorded.report(), error=True)

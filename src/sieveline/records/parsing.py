@@ -43,12 +43,23 @@ def parse_values(text: str) -> list[Any]:
             values.append(value)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"not valid JSON or JSON Lines at {place}: {error.msg}") from None
+        raise InputError(f"not valid JSON or JSON Lines at {place}: {_cause(error)}") from None
     except RecursionError:
         raise too_deep() from None
     except ValueError:
         raise InputError("the input holds a number of more than 4,300 digits") from None
     return values
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos : error.pos + 3]
+    if rest == "```":
+        return "remove the Markdown fence around it"
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if rest.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the trailing comma"
+    return error.msg
 
 
 def _skip(text: str, position: int) -> int:
