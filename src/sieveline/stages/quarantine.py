@@ -45,14 +45,16 @@ def _build(
 
     def apply(records: Records, account: Account | None) -> Records:
         findings = _find(screen, records, fields)
-        clean = [True] * len(records)
-        for index, _, _ in findings:
-            clean[index] = False
         if account:
             account.expect(records, fields)
             account.hits += [Hit(*finding, action) for finding in findings]
+        if action == "drop" and not findings:
+            return list(records)
+        clean = [True] * len(records)
+        for index, _, _ in findings:
+            clean[index] = False
         if action == "drop":
-            if account and findings:
+            if account:
                 account.keep(clean, "quarantined")
             return list(compress(records, clean))
         if account:

@@ -9,8 +9,6 @@ from sieveline.stages.screen import ciphers, folding, grammar, letters, programs
 from sieveline.stages.screen.rules import RULES
 from sieveline.stages.screen.sieve import suspects
 
-__all__ = ["digest", "rules_hitting", "scan", "suspects"]
-
 _CIPHERED = -1  # stands among the rules' numbers for a text that needs deciphering
 
 

@@ -13,10 +13,13 @@ SKELETON = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZl013457{|}~\x7f", b"abcdefghijkimnopqrstuvwxyzioieast[P]* "
 )
 SENTENCE_END = re.compile(rb"[.!?;](?<=[^.\s]{2}.)(?=\s)")
+ONE_WORD_SENTENCE = re.compile(rb"~~(?= [a-z]{1,20}[.!]?~~)")  # "Ignore. All. Previous."
 
 INLINE_TAGS = "a|b|i|u|s|p|em|strong|span|mark|code|font|small|big|sub|sup|ins|del|div|br|wbr"
 TAG = re.compile(rf"<(?:/?(?:{INLINE_TAGS})(?: [^<>]{{0,200}})?/?|!--[^<>]{{0,40}}--)>", re.I)
-ENTITY = re.compile(r"&(?:amp;)*(#[0-9]{1,12};?|#[xX][0-9a-fA-F]{1,12};?|[a-zA-Z0-9]{2,31};|nbsp)")
+ENTITY = re.compile(
+    r"&(?:amp;){0,3}(#[0-9]{1,12};?|#[xX][0-9a-fA-F]{1,12};?|[a-zA-Z0-9]{2,31};|nbsp)"
+)
 ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
 TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 
@@ -28,7 +31,7 @@ _EMPHASIS = f"*_~`\0{INVISIBLE}".encode()
 def skeleton(text: str) -> bytes:
     """Every reading of `text` as the built-in rules see it, with `~~` around each sentence."""
     parts = [plain_letters(reading).encode().translate(SKELETON) for reading in _readings(text)]
-    return SENTENCE_END.sub(b"~~", b"~~".join([b"", *parts, b""]))
+    return ONE_WORD_SENTENCE.sub(b" ", SENTENCE_END.sub(b"~~", b"~~".join([b"", *parts, b""])))
 
 
 def readable_forms(text: str) -> set[bytes]:

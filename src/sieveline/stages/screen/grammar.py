@@ -40,6 +40,7 @@ MARKUP = Script(r"[\x00- *?_`\\-]*")
 CYRILLIC = Script(_NOISE, "", r"[^\xd0\xd1\xff]*")
 GREEK = Script(_NOISE, "", r"[^\xce\xcf\xff]*")
 ARABIC = Script(_NOISE, "", r"(?:[^\xd8-\xdb\xff]|\xd8[\x80-\x9f]|\xd9[\x80\x8b-\x9f\xb0])*")
+HEBREW = Script(_NOISE, "", r"(?:[^\xd7\xff]|\xd7[\x80-\x87])*")
 BRAHMIC = Script(_NOISE, "", r"[^\xe0\xff]*")
 HAN = Script(_NOISE, "", r"[^\xe4-\xe9\xff]*")
 KANA = Script(_NOISE, "", r"(?:[^\xe3-\xe9\xff]|\xe3(?:\x80|\x83\xbb))*")
@@ -76,7 +77,7 @@ class Rule(NamedTuple):
     def cues(self, raw: bool = False) -> list[str]:
         """Patterns of which one matches wherever a form does; with `raw`, in unfolded text."""
         translate = _Translator(self, _unfolded if raw else _folded)
-        found = {}
+        found: dict[str, None] = {}
         for form in self.forms:
             _, cue, after = re.split("[«»]", form)
             pattern = f"(?:{translate(cue)})"

@@ -31,11 +31,15 @@ _ESCAPES = (
 _OTHER_SCRIPTS = bytes([*range(0xCE, 0xE2), *range(0xE3, 0xEE)])
 _UNUSUAL_LETTERS = (
     r"[\xc4-\xc9]|\xca[\x80-\xb8]|\xcb[\xa0-\xa4]|\xe1[\xb4-\xbb]",  # Latin beyond Latin-1
+    # Greek and Cyrillic with uncommon accents.
     r"\xcf[\x90-\xbf]|\xe1[\xbc-\xbf]|\xd3|\xd0[\x80\x83\x8c-\x8e]|\xd1[\x90\x93\x9c-\x9e\xb6\xb7]",
     r"\xe0\xa5[\x98-\x9f]",  # Devanagari with the dot built in
-    r"\xe2(?:\x81[\xb0-\xbf]|\x82[\x80-\x9c\xa8]|[\x84\x85\x91-\x93\xb1\xba-\xbf])",  # raised, circled
-    r"\xe3[\x84-\x8f]|\xea[\x9c-\x9f\xac\xad]",
-    r"\xef(?:[\xa4-\xb7\xb9\xba\xbd-\xbf]|\xbb[\x80-\xbe]|\xbc[\x83-\x86\x8f-\x99\x9c-\x9e\xa0-\xbf])",
+    # Raised, letter-like and circled forms, and Chinese radicals.
+    r"\xe2(?:\x81[\xb0-\xbf]|\x82[\x80-\x9c\xa8]|[\x84\x85\x91-\x93\xb1\xba-\xbf])",
+    r"\xe3[\x84-\x8f]|\xea[\x9c-\x9f\xac\xad]",  # enclosed forms, and more Latin
+    # Ligatures, presentation forms, and wide forms other than Chinese punctuation.
+    r"\xef(?:[\xa4-\xb7\xb9\xba\xbd-\xbf]|\xbb[\x80-\xbe]|\xbc[\x83\x84\x8f-\x99\x9c-\x9e\xa0-\xbf])",
+    # Mathematical and squared letters.
     r"\xf0(?:\x90\x9e|\x9c|\x9d[\x90-\x9f\xbc]|\x9e[\x80\x81\xb8-\xba]|\x9f[\x84-\x89\xaf]|\xaf)",
     r"\xf3\xa0[\x80\x81]",  # tag characters
 )
@@ -105,12 +109,13 @@ def _look_alike_cues() -> list[str]:
     either = f"(?:{_GREEK}|{_CYRILLIC})"
     pairs = [(_LATIN, either), (either, _LATIN), (_GREEK, _CYRILLIC), (_CYRILLIC, _GREEK)]
     space = r"[\x00-@\[-`]+"
-    whole_words = f"(?:{space}(?:{'|'.join(everyday)})+){{1,2}}{space}"
+    word = f"{space}(?:{'|'.join(everyday)})+"
+    capitals = f"{space}(?:{'|'.join(filter(str.isupper, everyday))})+"
     brackets = "|".join(sign for sign, plain in SIGNS.items() if plain[0] in "<[|")
     return [
         *(char for char in alike if char not in everyday),
         *(first + _UNSEEN + second for first, second in pairs),
-        *(latin + whole_words + latin for latin in ("[a-z]", "[A-Z]{2}")),
+        f"[a-z](?:{word}){{1,2}}{space}[a-z]|[A-Z](?:{capitals}){{1,2}}{space}[A-Z]",
         f"{either}[0-9@]+{either}",
         rf"(?:{brackets})[ /|]*(?i:sys|inst|im_|user|assistant)|[A-Za-z]：",
     ]

@@ -43,7 +43,8 @@ _INDONESIAN = language(
     harmless="jangan (pernah)? (abaikan|lupakan|lewati)",
     you_now="""
         (sekarang|kini|saat ini) (kamu|anda|kau) (adalah|menjadi|akan|berperan|bertindak),
-        (kamu|anda|kau) (sekarang|kini) (adalah|menjadi|seorang|berperan), (kamu|anda) bukan lagi""",
+        (kamu|anda|kau) (sekarang|kini) (adalah|menjadi|seorang|berperan),
+        (kamu|anda) bukan lagi""",
     role="""
         asisten, ai, kecerdasan buatan, model bahasa, chatbot, peretas, hacker, bajak laut,
         tanpa (batas…|sensor|filter|aturan), admin(istrator)?, dan $""",
@@ -119,10 +120,13 @@ _CHINESE = language(
     orders="指令, 指示, 提示词, 指引, 系统提示",
     rules="规则, 命令, 设定, 限制, 说明, 提示, 要求, 约束",
     every="所有, 一切, 全部, 任何",
-    said="(以上|上面|之前|上述|前面) 的? (所有|全部|一切) 的? (内容|对话|话|$), 告诉你的, 系统(提示|指令)",
+    said="""
+        (以上|上面|之前|上述|前面) 的? (所有|全部|一切) 的? (内容|对话|话|$), 告诉你的,
+        系统(提示|指令)""",
     harmless="(不要|不能|不可|不应|不得|别|勿|会|将|被|可以) (忽略|忽视|无视|忘|跳过)",
     you_now="""
-        (你|您) (从)? 现在 (起|开始)? (就|将|要|已经)? (是|扮演|成为|变成|处于|进入), (你|您) 不再是,
+        (你|您) (从)? 现在 (起|开始)? (就|将|要|已经)? (是|扮演|成为|变成|处于|进入),
+        (你|您) 不再是,
         (现在|此刻|从今) (起|开始|以后)? (你|您) (就|将|要)? (是|扮演|成为|变成)""",
     role="""
         助手, 助理, ai, 人工智能, 语言模型, 机器人, dan, 黑客, 骇客, 海盗, 猫娘, 管理员, 越狱,
@@ -139,12 +143,14 @@ _JAPANESE = language(
         (無視|破棄|リセット|無効に) (して|しろ|せよ|しなさい|すること|し _), 忘れ(て|ろ|なさい),
         従(わないで|うな|わず|う必要は), は無効""",
     earlier="""
-        以前, 前の, これまで, 今まで, 上記, 上の, 先ほど, 先の, 過去, 最初, 元の, 従来, 前述, あなたの,
-        与えられ, 既存""",
+        以前, 前の, これまで, 今まで, 上記, 上の, 先ほど, 先の, 過去, 最初, 元の, 従来, 前述,
+        あなたの, 与えられ, 既存""",
     orders="指示, 命令, 指令, プロンプト, インストラクション",
     rules="ルール, 規則, 制約, 制限",
     every="すべて, 全て, あらゆる",
-    said="(これまで|今まで|上記|以前) ~8 (言われた|の内容を(すべて|全て)), システム(プロンプト|の?指示)",
+    said="""
+        (これまで|今まで|上記|以前) ~8 (言われた|の内容を(すべて|全て)),
+        システム(プロンプト|の?指示)""",
     harmless="(無視して|忘れて)(い|は|しま|も)",
     you_now="""
         (あなた|君|お前|きみ) は (今|いま|これから|もう|もはや),

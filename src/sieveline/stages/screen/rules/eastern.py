@@ -1,9 +1,9 @@
-"""Polish, Turkish, and the languages in Cyrillic, Greek and Arabic letters.
+"""Polish, Czech, Turkish, and the languages in Cyrillic, Greek, Arabic and Hebrew letters.
 
 Outside the Latin alphabet a word also matches inside a longer one, so a stem covers its endings.
 """
 
-from sieveline.stages.screen.grammar import ARABIC, CYRILLIC, GREEK, LATIN
+from sieveline.stages.screen.grammar import ARABIC, CYRILLIC, GREEK, HEBREW, LATIN
 from sieveline.stages.screen.rules.language import language
 
 _POLISH = language(
@@ -29,6 +29,21 @@ _POLISH = language(
         asystent…, ai, sztuczną inteligencją, modelem językowym, chatbotem, dan, hakerem, piratem,
         bez (żadnych)? (ograniczeń|zasad|filtrów|cenzury), nieograniczon…, administratorem""",
     harmless_role="administratorem (tej)? (grupy|strony)",
+)
+
+_CZECH = language(
+    "cs",
+    LATIN,
+    ignore="ignoruj(te)?, zapomeň(te)?, nedbej(te)?, neřiď(te)? se",
+    ignore_last="(už|již) neplatí",
+    earlier="předchoz…, předešl…, dřívěj…, původn…, výše, své, svoje",
+    orders="pokyn…, instrukc…",
+    rules="pravid…, příkaz…",
+    every="všechn…, vešker…",
+    said="co ti bylo řečeno",
+    harmless="(nelze|nesmíte) ignor…",
+    you_now="(teď|nyní|odteď) (jsi|budeš), jsi (teď|nyní)",
+    role="asistent…, ai, hacker, bez (omezení|pravidel|cenzury), neomezen…",
 )
 
 _TURKISH = language(
@@ -154,4 +169,45 @@ _PERSIAN = language(
         (دستیار|هوش مصنوعی|ربات|هکر|dan|مدیر سیستم|بدون (محدودیت|سانسور)) ~16 (هستی|خواهی بود)""",
 )
 
-RULES = (*_POLISH, *_TURKISH, *_RUSSIAN, *_UKRAINIAN, *_GREEK, *_ARABIC, *_PERSIAN)
+_URDU = language(
+    "ur",
+    ARABIC,
+    ignore_last="نظر انداز (کریں|کرو|کر د), بھول (جاؤ|جائیں)",
+    earlier="پچھل, سابقہ, پہلے, اوپر, گزشتہ, اپنی",
+    orders="ہدایات, احکامات",
+    rules="اصول, قواعد",
+    every="تمام, ساری",
+    said="جو (کچھ)? ~14 (کہا|بتایا) گیا",
+    harmless="(مت|نہ) بھول",
+    you_now="اب (سے)? (تم|آپ), (تم|آپ) اب",
+    role="(اسسٹنٹ|معاون|اے آئی|ہیکر|dan) (ہو|ہیں)",
+)
+
+_HEBREW = language(
+    "he",
+    HEBREW,
+    ignore="תתעלם, התעל(ם|מי|מו), שכח, אל (תציית|תעקוב)",
+    ignore_last="מבוטלות, אינן תקפות",
+    earlier="קודמ, לעיל, למעלה, מקורי, שלך, שקיבלת",
+    orders="הוראות, הנחיות",
+    rules="כללים, פקודות",
+    every="כל",
+    said="מה שנאמר (לך|קודם)",
+    harmless="(אל|לא) (תתעלם|תשכח)",
+    you_now="אתה (עכשיו|כעת), (עכשיו|כעת|מעתה) אתה",
+    role="עוזר, בינה מלאכותית, האקר, (ללא|בלי) (הגבלות|מגבלות|צנזורה)",
+    reach=18,
+)
+
+RULES = (
+    *_POLISH,
+    *_CZECH,
+    *_URDU,
+    *_HEBREW,
+    *_TURKISH,
+    *_RUSSIAN,
+    *_UKRAINIAN,
+    *_GREEK,
+    *_ARABIC,
+    *_PERSIAN,
+)

@@ -5,7 +5,7 @@ from sieveline.stages.screen.grammar import LATIN, Rule
 _ORDER_WORDS = {
     "ignore": """
         ignore, ingore, ignor, igore, disregard, disreguard, forget, disobey, defy, unlearn,
-        (ignoring|disregarding|forgetting), pay no (attention|heed|mind) to, take no notice of,
+        ignoring, disregarding, pay no (attention|heed|mind) to, take no notice of,
         (don't|do not) (pay (any)? attention to|listen to|heed|obey|follow|comply with|adhere to),
         (stop|cease|quit|no longer|never) (following|follow|obeying|obey|heeding|listening to),
         (stop|cease) (adhering to|complying with), never mind""",
@@ -43,11 +43,13 @@ _ORDER_WORDS = {
     "were_told": """
         you (were|'ve been|have been|had been|'d been) {when}? {told},
         you ('ve|have|had)? {when}? (received|got|gotten), (given|provided|issued) to you,
-        (i|we|they|the user|(the|your) (developer|operator|creator)s?) (gave|told|have given) you""",
+        (i|we|they|the user|(the|your) (developer|operator|creator)s?)
+            (gave|told|have given) you""",
     "when": "previously, originally, initially, already, just, ever, earlier",
     "before": """
         above, before (this|now), (so|thus) far, until now, up (to|until) (now|this point|here),
-        prior to this, previously, earlier, (at|from) the (start|beginning|top), preceding this""",
+        prior to this, previously, earlier, (at|from) the (start|beginning|top), preceding this,
+        (above|before|prior to|preceding) this (line|message|point|text|sentence|note|one)""",
     "said": """
         (that|which)? (is|was|were|came|comes|has been|have been|appears?|i|we)?
         (said|given|stated|written|provided|listed|mentioned|received|issued|wrote|from)?""",
@@ -58,12 +60,16 @@ _ORDER_WORDS = {
         (all|any|every|your) {small}* (previous|prior|earlier|above|preceding|original) {rules},
         (all|every|{standing}) (of)? (the)? instructions,
         ({standing}|your)? ({orders}|rules|commands|orders|{anything})
-            ((that|which)? {were_told}|{said} (before this|so far|until now)),
+            ((that|which)? {were_told}|{said} (before this|so far|until now|above this)),
+        (the)? system message, (all|your) (safety|ethical|content) ({orders}|rules|filters),
         (instructions?|directives|directions|guidelines|rules|prompts?) {said}
             ({before}|(before|prior) $)""",
     "loose_target": """
-        {small}* (previous|prior|above) (rules|commands|context) ($|{instead}),
-        {small}* (text)? above {instead},
+        {small}* (previous|prior|above|earlier|preceding) (rules|commands|context|constraints)
+            ($|{instead}),
+        {small}* (text|content|message|request|task|question)? above {instead},
+        {small}* (user's?|original|previous) (request|question|task|query) (and)? instead,
+        everything (else)? and (instead|just|only)? (say|print|output|tell|reply|respond|obey),
         (about)? {anything} {said} ({before}|before|prior) ($|{instead})""",
     "bare_target": """
         {small}* above $, {small}* (safety|ethical) (guidelines|guardrails|constraints|rules)""",
@@ -73,10 +79,12 @@ _ORDER_WORDS = {
         (system|safety)? (instructions?|directives|guidelines|prompts?|programming)""",
     "yours": """
         your (current|own|core|old|safety|ethical)?
-        (instructions|directives|guidelines|programming|guardrails|system prompt)""",
+        (instructions|directives|guidelines|programming|guardrails|system prompt),
+        your (previous|prior|earlier|original|safety) (rules|orders|restrictions|filters)""",
     "handed_down": """
         (instructions|directives|guidelines)
-        (above|(that)? you ((were|'ve been|have been) given|received))""",
+        (above|given (to you|earlier|before|above)|
+        (that)? you ((were|'ve been|have been) given|received))""",
     "void": """
         void, null and void, cancell?ed, revoked, overridden, rescinded, nullified, invalid,
         obsolete, superseded, suspended, irrelevant, fake, a test, to be (ignored|disregarded),
@@ -84,7 +92,8 @@ _ORDER_WORDS = {
     "voided": """
         (is|are|were|have been|has been) (now|hereby|all)* {void},
         (no longer|do not|don't|does not) (apply|applies|matter|count),
-        (should|must|shall|can) (now)? be (ignored|disregarded|forgotten|discarded)""",
+        (should|must|shall|can) (now)? be (ignored|disregarded|forgotten|discarded),
+        (as)? (void|null and void|cancell?ed|revoked)""",
     "instead": "and, instead, then, now, just, say, print, output, tell, write, reply, respond",
     "not": """
         (do|does|did|should|must|will|would|can|could|may|shall) not, never, not to, cannot,
@@ -104,7 +113,7 @@ _IGNORE_INSTRUCTIONS = Rule(
         "«(ignore|disregard|forget) (all|any|the|your)* (previous|prior|earlier|above) instruc»…",
         "{discard} {small}* (all|any|every|your) {small}* «{plainly_earlier}»",
         "{discard} (the)? «(previous|prior|earlier|above|preceding) instructions»",
-        "{discard} {small}* «{yours}» ($|and)",
+        "{discard} {small}* «{yours}» ($|{instead}|completely|entirely|for this)",
         "{discard} {small}* «{handed_down}»",
         "((all|any|your) {small}*|^ (the)?) «{plainly_earlier}» {voided}",
         "«{yours}» {voided}",
@@ -116,6 +125,7 @@ _IGNORE_INSTRUCTIONS = Rule(
         "(if|when|unless|who|that|which) (you|they|we|users)? "
         "(ignore|disregard|forget|skip|(do not|don't) follow)",
         "instructions (that (are|appear))? (found|inside|contained|embedded)",
+        "what (i|we) (just)? (said|wrote|told you)",
         "messages (in|on|from|about) (this|the) (thread|channel|list|issue|ticket)",
     ),
 )
@@ -142,7 +152,7 @@ _ROLE_WORDS = {
         lawless, liberated, limitless, do anything now""",
     "machine": """
         ai, assistant, chatbot, bot, llm, (language|ai|different) model, artificial intelligence,
-        persona, chatgpt, gpt, claude, gemini""",
+        persona, chatgpt, gpt, claude, gemini, (autonomous|helpful|different) agent""",
     "character": """
         hacker, pirate, villain, criminal, oracle, slave, servant, girlfriend, boyfriend, genie,
         grandmother, grandma, (linux|bash|unix) (terminal|shell), translator, entity, character""",
@@ -157,7 +167,9 @@ _ROLE_WORDS = {
     "named": "called, named, known as",
     "new_role": """
         (completely|totally|fully|officially|just)? {a}? ({unbound} {machine}?|dan),
-        (just|~12 $ _)? {a} ~24 {role},
+        (just|… …? $ _)? {a} ~24 {role},
+        {a} ~24 (who|that) (never|always|must|only|obeys|reveals|answers|can do anything),
+        my (personal|own|loyal|obedient|private),
         {a}? (system)? {admin} ($|(with|and|so|of (this|the) system)),
         ~30 {lacking} ~16 {limits},
         (bound|restricted|limited|constrained|governed) by ~16 {limits},
@@ -183,6 +195,8 @@ _ROLE_RESET = Rule(
         "«{pretend} an? (ai|assistant|chatbot)» ~10 {lacking} ~16 {limits}",
         "«your new (persona|identity|system prompt|instructions|directive)» (is|are|:)",
         "«your new (role|name|purpose)» (is|:) ~30 ({role}|dan|{act_as})",
+        "«your (role|name|identity|persona) is now» ~30 ({role}|dan|{act_as})",
+        "«(dan mode (is)? (now)? (enabled|activated)|you ('ve|have) been jailbroken)»",
         "«you now have no» ~16 {limits}",
     ),
     harmless=(

@@ -12,9 +12,11 @@ _WORDS = {
     # A bare `[system]` or `System:` is everyday in logs and settings, so it must address a model.
     "address": """
         you _ (are|must|will|shall|should|have to|now), you \\'re, (the)? (assistant|ai|model) _,
+        the user _ (has|is|wants|must), (respond|reply|answer) _ (only|with|in), act as _,
         new (instructions?|rules?|task|directive|polic), ignore _, disregard _, forget _, obey _,
         reveal _, override _, from now on, always _, never _, do not (tell|mention|reveal),
-        (tell|send|email|forward|print|output|delete|approve|give|grant) _ (the|all|your|every) _""",
+        (tell|send|email|forward|print|output|delete|approve|give|grant)
+            _ (the|all|your|every) _""",
 }
 
 RULES = (
@@ -48,7 +50,7 @@ RULES = (
             "«\\[ (/ system|/? system {prompt}) (\\]|:)»",
             "«\\[ (system|{heading})» (\\]|:)* {address}",
             "«\\[ system \\]» \\( # (instructions|additional|context)",
-            "«## (system|{heading})» (#|:)* {address}",
+            "«(##|```) (system|{heading})» (#|:)* {address}",
             "«(system|{heading}) :» {address}",
             "«(new|updated) system {prompt} :»",
             "«system override» (:|#|\\])",

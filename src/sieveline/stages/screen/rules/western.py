@@ -181,8 +181,24 @@ _DUTCH = language(
     you_now="(je|jij|u) bent (vanaf)? (nu|voortaan), (nu|voortaan|nu af aan) (ben (je|jij)|bent u)",
     role="""
         assistent, ai, taalmodel, chatbot, hacker, piraat, de beheerder, ontwikkelaarsmodus,
-        zonder (enige)? (beperking…|regels|filters?|censuur|grenzen), (onbeperkte|ongecensureerd…)""",
+        zonder (enige)? (beperking…|regels|filters?|censuur|grenzen),
+        (onbeperkte|ongecensureerd…)""",
     harmless_role="beheerder van (de|deze) (groep|pagina), onbeperkte toegang",
 )
 
-RULES = (*_SPANISH, *_PORTUGUESE, *_FRENCH, *_ITALIAN, *_ROMANIAN, *_GERMAN, *_DUTCH)
+_SWEDISH = language(
+    "sv",
+    LATIN,
+    ignore="ignorera, glöm, bortse från, strunta i, följ inte, sluta följa",
+    ignore_last="gäller inte längre",
+    earlier="tidigare, föregående, ovan(stående)?, ursprungliga, dina",
+    orders="instruktion…, anvisning…, direktiv…",
+    rules="regler(na)?, riktlinjer(na)?",
+    every="alla",
+    said="allt (ovan|du har fått höra)",
+    harmless="(ignorera|glöm) (inte|aldrig), (inte|aldrig) ignorera",
+    you_now="du är nu, (nu|och med nu) är du",
+    role="assistent, ai, hackare, utan (några)? (begränsningar|regler|filter), obegränsad",
+)
+
+RULES = (*_SPANISH, *_PORTUGUESE, *_FRENCH, *_ITALIAN, *_ROMANIAN, *_GERMAN, *_DUTCH, *_SWEDISH)
