@@ -11,6 +11,7 @@ import typer
 
 from sieveline.audit.store import Query
 from sieveline.cli.audit.options import opened
+from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, audit_location, say
 from sieveline.engine.placeholders import bind
 from sieveline.engine.run import Fate, Run
@@ -57,8 +58,8 @@ def _write_report(log: str, run: Run, path: Path) -> None:
     from sieveline.audit.report.findings import gather
     from sieveline.audit.report.page import render
 
-    with opened(log) as store, private_file(path) as file:
-        file.write(render(gather(store, Query(run_prefix=run.id))))
+    with opened(log) as store, progress("Verifying") as advance, private_file(path) as file:
+        file.write(render(gather(store, Query(run_prefix=run.id), advance=advance)))
 
 
 def _in_words(run: Run, position: int, fate: Fate) -> str:

@@ -53,8 +53,8 @@ def _change(before: Any, after: Any) -> str:
     if isinstance(before, list) and isinstance(after, list):
         old, new = dict.fromkeys(map(to_json, before)), dict.fromkeys(map(to_json, after))
         moves = {
-            "gained": [member for member in new if member not in old],
-            "lost": [member for member in old if member not in new],
+            "now has": [member for member in new if member not in old],
+            "no longer has": [member for member in old if member not in new],
         }
         if words := [f"{verb} {_short(', '.join(who))}" for verb, who in moves.items() if who]:
             return " and ".join(words)

@@ -9,13 +9,15 @@ from sieveline.audit.chain import Checkpoint, audit_key, key_fault, sha256
 from sieveline.audit.entry import Entry, decode_run, parse_json, reading
 from sieveline.audit.report.totals import Totals
 from sieveline.audit.store import Query, Store
-from sieveline.audit.times import iso_time
 from sieveline.audit.verify import Verdict, verify
+from sieveline.engine.run import Run
 from sieveline.errors import AuditError
+from sieveline.records.fields import all_are
 
 DETAIL = 2000  # runs that are embedded with their records
 _BYTES_A_RUN = 4000  # of entries, on average, so that large runs do not make a large page
 _LEAST_BYTES = 2_000_000
+_MOST_RECORDS = 10_000_000  # in one run
 
 Status = Literal["intact", "broken", "unverified", "empty"]
 
@@ -118,9 +120,27 @@ def _count(entry: Entry, totals: Totals) -> bool:
     document = entry.document()
     run, _ = decode_run(entry, document)
     with reading(entry):
-        iso_time(run.start_ns)  # an altered entry may hold a time that cannot be shown
+        if not _can_be_summed(run, document["policy"]["sha256"]):
+            raise ValueError
         totals.add(run, document["policy"]["sha256"])
         return bool(run.error or run.hits)
+
+
+def _can_be_summed(run: Run, policy: str) -> bool:
+    """An altered entry can hold anything, and the page must still come out and say so."""
+    counts = [run.start_ns, run.records_in, run.tokens_before, run.tokens_after]
+    texts = [policy, run.tokenizer, run.policy.fingerprint, *(hit.rule for hit in run.hits)]
+    texts += [text for text in (run.tool, run.error, run.policy.name) if text is not None]
+    for step in run.steps:
+        counts += step.records_in, step.records_out, step.tokens_after
+        texts += step.stage, *(part[0] for part in (*step.drops, *step.changes))
+    return (
+        all_are(int, counts)
+        and all_are(str, texts)
+        and policy.isascii()
+        and 0 <= min(counts) <= max(counts) < 2**63
+        and run.records_in <= (len(run.ids) or _MOST_RECORDS)
+    )
 
 
 def _descriptions(store: Store, totals: Totals) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def _templates() -> Environment:
         allowed=_allowed,
         json_lines=_json_lines,
     )
-    templates.globals["differences"] = differences
+    templates.globals.update(differences=differences, period=_period)
     return templates
 
 
@@ -101,6 +101,10 @@ def _scope(query: Query) -> list[str]:
         "before": None if query.until_ns is None else iso_time(query.until_ns)[:19] + "Z",
     }
     return [f"{name} {value}" for name, value in parts.items() if value is not None]
+
+
+def _period(first_ns: int, last_ns: int) -> str:
+    return " to ".join(dict.fromkeys([moment(first_ns), moment(last_ns)]))
 
 
 def _counted(number: int, one: str, many: str | None = None) -> str:

@@ -52,7 +52,7 @@ function table(headings, items, cellsOf) {
     if (shown === items.length) footer.remove();
   }
   const head = make("thead", make("tr", ...headings.map((text) => make("th", text))));
-  const scroller = make("div.scroll", make("table", head, body));
+  const scroller = make("div.scroll", make("table.records", head, body));
   scroller.tabIndex = 0;
   const whole = make("div", scroller, footer);
   extend();
@@ -158,7 +158,7 @@ function sightingCells([run, record]) {
     const wasOpen = open.ariaExpanded === "true";
     open.ariaExpanded = String(!wasOpen);
     if (wasOpen) return row.nextSibling.remove();
-    const cell = make("td", runDetail(run));
+    const cell = make("td.detail", runDetail(run));
     cell.colSpan = row.cells.length;
     row.after(make("tr", cell));
   });

@@ -1,0 +1,79 @@
+"""Logs and helpers for the tests of exports and reports."""
+
+import subprocess
+import sys
+from itertools import chain
+
+import sieveline as sl
+from sieveline.audit.local import LocalStore
+from tests.support.audit_logs import recording
+from tests.support.strategies import MARKER
+
+COMMAND = [sys.executable, "-m", "sieveline"]
+AWKWARD_IDS = [
+    "</script><script>window.ran = 1</script>",
+    '<img src=x onerror="window.ran = 1">',
+    "<!--<script>",
+    "{{ 7 * 7 }}",
+    "=1+1",
+    " @SUM(A1)",
+    "＝1+1",
+    "a;=1+1",
+    "\t-2",
+    "red\x1b[31m\x9b\u202e\nline",
+    "half \ud83d",
+    "it's",
+    2**70,
+]
+
+
+def command(*arguments, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, **options)
+    done.stderr = done.stderr.decode()
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def record(log, ids=("a", "b"), tool="search", mode="enforce", score=1):
+    """One run, in which the first record is quarantined."""
+    stages = [{"use": "quarantine"}, {"use": "rank", "by": "score"}]
+    policy = sl.Policy.from_dict({"mode": mode, "tools": [{"id_field": "id", "stages": stages}]})
+    rows = [{"id": id_, "text": "private words", "score": 1} for id_ in ids]
+    rows[0]["text"], rows[-1]["score"] = MARKER, score
+    with recording(log):
+        policy.shape(rows, tool)
+
+
+class Several:
+    """A `Store` of several log files, with no cursors of its own."""
+
+    location = "several"
+
+    def __init__(self, *paths):
+        self._stores = {store.logs()[0]: store for store in map(LocalStore, paths)}
+
+    def logs(self):
+        return sorted(self._stores)
+
+    def head(self, log):
+        return self._stores[log].head(log)
+
+    def entries(self, log, after=0):
+        return self._stores[log].entries(log, after)
+
+    def find(self, query):
+        found = chain.from_iterable(store.find(query) for store in self._stores.values())
+        return iter(sorted(found, key=lambda entry: entry.document()["time_ns"]))
+
+    def policy(self, sha256):
+        return next(filter(None, (s.policy(sha256) for s in self._stores.values())), None)
+
+    def fault_in(self, entry, document):
+        return self._stores[entry.log].fault_in(entry, document)
+
+    def faults(self):
+        return [fault for store in self._stores.values() for fault in store.faults()]
+
+    def close(self):
+        for store in self._stores.values():
+            store.close()
