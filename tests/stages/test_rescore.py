@@ -132,6 +132,12 @@ class TestMatching:
         )
         assert near == later > far == backwards
 
+    @pytest.mark.parametrize("common", "ab")
+    @pytest.mark.parametrize("distance", [79, 80, 81])
+    def test_the_window_is_the_same_whichever_term_is_rarer(self, common, distance):
+        batch = ["a".ljust(distance) + "b", common]
+        assert (scored(batch, "a b") != scored(batch, "a b", proximity=False)) is (distance <= 80)
+
     def test_a_short_term_may_end_the_batch(self):
         assert scored(["a"], "a longer") == [0.115073]
 

@@ -58,7 +58,7 @@ def _tries(query: Query) -> list[Trie]:
 def _chunks(texts: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
     """About `_CHUNK` characters of texts at a time, with the index of the first."""
     laps = np.fromiter(map(len, texts), np.intp, len(texts)).cumsum() // _CHUNK
-    for start, stop in pairwise([*_run_starts(laps, laps).tolist(), len(texts)]):
+    for start, stop in pairwise([*_run_starts(laps).tolist(), len(texts)]):
         yield start, texts[start:stop]
 
 
@@ -99,13 +99,17 @@ class _Matches:
 
     def near(self, firsts: Array, seconds: Array) -> tuple[Array, Array]:
         """Each pair and text in which the second term starts soon after the first."""
-        counts = self._counts.take(firsts) * (self._counts.take(seconds) > 0)
-        pair = np.arange(len(firsts)).repeat(counts)
-        skips = (self._counts.cumsum() - self._counts).take(firsts) - (counts.cumsum() - counts)
+        # Each match of the rarer term looks for the other, ahead of it or behind it.
+        ahead = self._counts.take(firsts) <= self._counts.take(seconds)
+        rarer, other = np.where(ahead, (firsts, seconds), (seconds, firsts))
+        shifts = (other - rarer) * self._stride + np.where(ahead, 1, -WINDOW)
+        counts = self._counts.take(rarer)
+        pair = np.arange(len(rarer)).repeat(counts)
+        skips = self._counts.cumsum().take(rarer) - counts.cumsum()
         match = np.arange(len(pair)) + skips.repeat(counts)
-        wanted = self._keys.take(match) + ((seconds - firsts) * self._stride).repeat(counts)
-        gaps = self._keys.take(self._keys.searchsorted(wanted, "right"), mode="clip") - wanted
-        close = ((gaps > 0) & (gaps <= WINDOW)).nonzero()[0]
+        earliest = self._keys.take(match) + shifts.repeat(counts)
+        gaps = self._keys.take(self._keys.searchsorted(earliest), mode="clip") - earliest
+        close = ((gaps >= 0) & (gaps < WINDOW)).nonzero()[0]
         pair, text = pair.take(close), self._text.take(match.take(close))
         distinct = _run_starts(pair, text)
         return pair.take(distinct), text.take(distinct)
@@ -121,8 +125,10 @@ class _Matches:
         return apart
 
 
-def _run_starts(major: Array, minor: Array) -> Array:
-    """Where either of two columns changes."""
-    changes = np.ones(len(major), bool)
-    changes[1:] = (major[1:] != major[:-1]) | (minor[1:] != minor[:-1])
+def _run_starts(*columns: Array) -> Array:
+    """The first row, and each at which a column changes."""
+    changes = np.zeros(len(columns[0]), bool)
+    changes[:1] = True
+    for column in columns:
+        changes[1:] |= column[1:] != column[:-1]
     return changes.nonzero()[0]

@@ -73,7 +73,8 @@ def _is_prose(text: str) -> bool:
 
 
 def _joined(text: str, chosen: Sequence[Sentence]) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for sentence in chosen:
         between = text[done : sentence.start]
         if between.strip():
