@@ -6,6 +6,7 @@ from typing import Any
 from sieveline.stages.allowlist import allowlist
 from sieveline.stages.budget import trim_to_budget
 from sieveline.stages.dedupe import dedupe
+from sieveline.stages.focus import focus
 from sieveline.stages.pin import pin
 from sieveline.stages.quarantine import quarantine
 from sieveline.stages.rank import rank
@@ -18,6 +19,7 @@ from sieveline.stages.where import where
 _FUNCTIONS: tuple[Callable[..., Any], ...] = (
     allowlist,
     dedupe,
+    focus,
     pin,
     quarantine,
     rank,
