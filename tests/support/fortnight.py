@@ -44,7 +44,7 @@ def write_fortnight(path, runs):
         labels = Labels(time_ns, run.id, run.tool, run.tenant, stored.sha256)
         return NewEntry(labels, body, sha256(body), stored)
 
-    with closing(Database(Path(path), creates=True, key=key)) as database:
+    with closing(Database(Path(path).resolve(), creates=True, key=key)) as database:
         for start in range(0, runs, 2000):
             entries = list(map(entry, times[start : start + 2000]))
             database.write(lambda to, entries=entries: extend(to, database.log, key, entries))

@@ -48,6 +48,13 @@ def test_an_old_hit_is_embedded_beside_the_latest_runs(log):
     assert found.totals.all.runs == 10
 
 
+def test_a_run_too_large_to_embed_does_not_push_out_the_others(log):
+    record(log)
+    record(log, [f"{n:1000}" for n in range(2100)])
+    found = found_in(log, detail=4)
+    assert ([entry.seq for entry in found.embedded], found.totals.all.runs) == ([1], 2)
+
+
 def test_a_change_is_seen_across_logs(tmp_path):
     paths = tmp_path / "old.db", tmp_path / "new.db"
     record(paths[0], mode="observe")

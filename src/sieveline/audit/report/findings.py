@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 
-from sieveline.audit.chain import Checkpoint, audit_key, key_fault, sha256
-from sieveline.audit.entry import Entry, decode_run, parse_json, reading
+from sieveline.audit.answers import intact_policy
+from sieveline.audit.chain import Checkpoint, audit_key, key_fault
+from sieveline.audit.entry import Entry, decode_run, reading
 from sieveline.audit.report.totals import Totals
 from sieveline.audit.store import Query, Store
 from sieveline.audit.verify import Verdict, verify
@@ -102,9 +103,11 @@ class _Latest:
     def __init__(self, most: int) -> None:
         self.entries: deque[tuple[int, Entry]] = deque()
         self._most = most
-        self._room = max(most * _BYTES_A_RUN, _LEAST_BYTES)
+        self._room = self._capacity = max(most * _BYTES_A_RUN, _LEAST_BYTES)
 
     def add(self, order: int, entry: Entry) -> None:
+        if len(entry.body) > self._capacity:  # it would push out all others, and then itself
+            return
         self.entries.append((order, entry))
         self._room -= len(entry.body)
         while self._room < 0 or len(self.entries) > self._most:
@@ -133,7 +136,7 @@ def _can_be_summed(run: Run, policy: str) -> bool:
     texts += [text for text in (run.tool, run.error, run.policy.name) if text is not None]
     for step in run.steps:
         counts += step.records_in, step.records_out, step.tokens_after
-        texts += step.stage, *(part[0] for part in (*step.drops, *step.changes))
+        texts += step.stage, *(d.reason for d in step.drops), *(c.kind for c in step.changes)
     return (
         all_are(int, counts)
         and all_are(str, texts)
@@ -146,5 +149,6 @@ def _can_be_summed(run: Run, policy: str) -> bool:
 def _descriptions(store: Store, totals: Totals) -> dict[str, Any]:
     """A stored policy that fails its digest is left out: it is not what the runs were under."""
     changed = (version for _, *pair in totals.switches for version in pair)
-    bodies = {digest: store.policy(digest) for digest, _ in {*totals.funnels, *changed}}
-    return {key: parse_json(body) for key, body in bodies.items() if body and sha256(body) == key}
+    digests = {digest for digest, _ in (*totals.funnels, *changed)}
+    found = {digest: intact_policy(store, {"policy": {"sha256": digest}}) for digest in digests}
+    return {digest: policy for digest, policy in found.items() if policy is not None}
