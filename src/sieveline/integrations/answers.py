@@ -24,6 +24,11 @@ CALL, LIST, TASK_RESULT, TASK_STATE = "tools/call", "tools/list", "tasks/result"
 WATCHED = (CALL, LIST, TASK_RESULT, TASK_STATE)
 
 _MOST_TASKS = 10_000
+_INTERIM_FIELDS = frozenset(
+    {"resultType", "_meta", "content", "isError", "inputRequests", "requestState", "task", "taskId"}
+    | {"status", "statusMessage", "createdAt", "lastUpdatedAt", "result", "error"}
+    | {"ttl", "ttlMs", "pollInterval", "pollIntervalMs"}
+)
 _UNKNOWN_TASK = withheld("It belongs to a task that was not started here, or too long ago")
 
 
@@ -103,7 +108,9 @@ class Answers:
         is_interim = "taskId" in task or result.get("resultType") == "input_required"
         # An older client knows no result types, and would read any content as the result.
         if is_interim and not result.get("content") and "structuredContent" not in result:
-            return self.task_state(call, result)
+            known = {key: value for key, value in result.items() if key in _INTERIM_FIELDS}
+            is_changed = self.shaper.enforces and known != result
+            return self.task_state(call, known) or (known if is_changed else None)
         return self.shaper.result(result, call)
 
     def error(self, method: str, call: Call | None, error: Any) -> Block | None:

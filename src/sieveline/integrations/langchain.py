@@ -51,7 +51,8 @@ class Sieveline(AgentMiddleware[Any, Any]):
     ) -> Outcome:
         if request.tool_call["name"] == self._shaper.page_tool:
             return self._next_page(request)
-        outer = _returned.set(returned := [])
+        returned: list[Any] = []
+        outer = _returned.set(returned)
         try:
             outcome = handler(self._watching(request))
         finally:
@@ -63,7 +64,8 @@ class Sieveline(AgentMiddleware[Any, Any]):
     ) -> Outcome:
         if request.tool_call["name"] == self._shaper.page_tool:
             return await off_loop(self._next_page, request)
-        outer = _returned.set(returned := [])
+        returned: list[Any] = []
+        outer = _returned.set(returned)
         try:
             outcome = await handler(self._watching(request))
         finally:

@@ -56,7 +56,8 @@ def shape_agent(agent: A, policy: PolicySource) -> A:
 
 def _attach(agent: A, shaping: "_Shaping") -> A:
     # The SDK has no hook for all tools. A subclass, unlike an attribute, survives `clone()`.
-    agent.__class__ = shaping.subclass(getattr(agent, "_sieveline_base", type(agent)))
+    base: Any = getattr(agent, "_sieveline_base", None) or type(agent)
+    agent.__class__ = shaping.subclass(base)
     return agent
 
 

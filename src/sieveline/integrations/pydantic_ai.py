@@ -115,6 +115,6 @@ def _texts(value: Any, files: list[Any]) -> list[str]:
 def _said_beside(wrapper: ToolReturn | None) -> tuple[list[str], list[Any]]:
     """A `ToolReturn`'s `content` reaches the model too, as its texts and its files."""
     content = (wrapper and wrapper.content) or []
-    items = [content] if isinstance(content, str) else list(content)
+    items: list[Any] = [content] if isinstance(content, str) else list(content)
     items = [item.content if isinstance(item, TextContent) else item for item in items]
     return [i for i in items if isinstance(i, str)], [i for i in items if not isinstance(i, str)]

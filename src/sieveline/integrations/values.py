@@ -1,9 +1,9 @@
 """Turns what a Python tool returned into the texts that a policy reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
-from sieveline.tokens.json_text import as_dict, to_json
+from sieveline.tokens.json_text import SEQUENCES, as_dict, to_json
 
 
 def texts_of(value: Any) -> list[str]:
@@ -14,5 +14,5 @@ def texts_of(value: Any) -> list[str]:
         return [value]
     if isinstance(value, Iterator):
         value = list(value)
-    is_data = isinstance(value, list | tuple | set | frozenset) or as_dict(value) is not None
-    return [to_json(value) if is_data or type(value).__repr__ is object.__repr__ else str(value)]
+    is_data = isinstance(value, (*SEQUENCES, Set)) or as_dict(value) is not None
+    return [to_json(value) if is_data else str(value)]

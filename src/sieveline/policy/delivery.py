@@ -56,7 +56,7 @@ class Delivery:
     def compose(self, records: Records, pending: Account | None = None) -> Attempt:
         """What would be sent. `pending` is the account of a stage that is not yet a step."""
         pending = pending or Account()
-        accounts = (*self._steps, pending)
+        accounts: list[Step | Account] = [*self._steps, pending]
         offer = self.cut.offer if self.cut else None
         words = notice(len(records), self._total, accounts, self.outside, self._brief, offer)
         value: Any = records

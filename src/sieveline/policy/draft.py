@@ -44,7 +44,7 @@ def _text(found: Survey, tool: str, budget: int) -> str:
 
 
 def _place(found: Survey) -> list[str]:
-    size = f"{found.count} record{'s' * (found.count != 1)}"
+    size = f"{found.records} record{'s' * (found.records != 1)}"
     if found.path is None:
         lines = [f"# The sample is {size} with no envelope, so there is no records path."]
     else:
@@ -104,7 +104,7 @@ def _stages(found: Survey, budget: int) -> list[str]:
 
 
 def _field_budget(found: Survey) -> int:
-    return max(_FIELD_BUDGET, BUDGET * 6 // 10 // (found.count * len(found.texts)) // 10 * 10)
+    return max(_FIELD_BUDGET, BUDGET * 6 // 10 // (found.records * len(found.texts)) // 10 * 10)
 
 
 def _stage(name: str, **parameters: Any) -> str:

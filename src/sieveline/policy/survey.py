@@ -73,7 +73,7 @@ class Column:
 
 class Survey(NamedTuple):
     path: str | None  # None for a bare list or a lone record
-    count: int
+    records: int
     other_lists: list[str]
     id_field: str | None
     is_unique: bool

@@ -1,0 +1,281 @@
+"""What the proxy and the adapters add to a tool call, and the proxy's memory over many calls.
+
+python -m benchmarks.proxy DATA [--only latency|memory|adapters] [--calls 10000]
+
+Each proxy stands before the same MCP SDK server on stdio. The client writes JSON-RPC lines itself,
+so that its own cost hides nothing. FastMCP's proxy only forwards; sieveline's runs the eight
+stages and syncs an audit entry for every call. Memory and CPU time are read from Linux's /proc.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks import workload
+from benchmarks.timing import duration, header, row
+
+RECORDS = 20
+ROUNDS = 600
+OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+SERVER = """
+import json, sys
+from typing import Any
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("search", log_level="ERROR")
+with open(sys.argv[1]) as file:
+    batches = json.load(file)
+
+@server.tool()
+async def search(batch: int) -> list[dict[str, Any]]:
+    return batches[batch % len(batches)]
+
+server.run()
+"""
+FASTMCP_PROXY = """
+import sys
+from fastmcp.client.transports import StdioTransport
+from fastmcp.server import create_proxy
+
+create_proxy(StdioTransport(sys.argv[1], sys.argv[2:])).run(show_banner=False, log_level="ERROR")
+"""
+
+
+class Session:
+    def __init__(self, command):
+        start = time.perf_counter()
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.calls = 0
+        client = {"name": "benchmark", "version": "1"}
+        self.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=client)
+        self.send({"method": "notifications/initialized"})
+        self.ask("tools/list")
+        self.call()
+        self.start = time.perf_counter() - start
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.stdin.close()
+        self.process.wait()
+
+    def send(self, message):
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, method, **params):
+        """The seconds until the answer has been read."""
+        self.calls += 1
+        start = time.perf_counter()
+        self.send({"id": self.calls, "method": method, "params": params})
+        line = self.process.stdout.readline()
+        seconds = time.perf_counter() - start
+        answer = json.loads(line)
+        if "result" not in answer or answer["result"].get("isError"):
+            raise SystemExit(f"{method} failed: {line[:300]!r}")
+        return seconds
+
+    def call(self):
+        return self.ask("tools/call", name="search", arguments={"batch": self.calls})
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self):
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def write_policy(folder):
+    stages = [{"use": name, **values} for name, values in workload.stage_parameters().items()]
+    tables = (", ".join(f"{k} = {json.dumps(v)}" for k, v in stage.items()) for stage in stages)
+    listed = ", ".join(f"{{ {table} }}" for table in tables)
+    (folder / "policy.toml").write_text(f'[[tools]]\nid_field = "id"\nstages = [{listed}]\n')
+    return str(folder / "policy.toml")
+
+
+def commands(folder, batches):
+    (folder / "batches.json").write_text(json.dumps(batches))
+    server = [sys.executable, "-c", SERVER, str(folder / "batches.json")]
+    ours = [sys.executable, "-m", "sieveline", "proxy", write_policy(folder)]
+    return {
+        "no proxy": server,
+        "sieveline": [*ours, "--audit", str(folder / "audit.db"), "--", *server],
+        "FastMCP": [sys.executable, "-c", FASTMCP_PROXY, *server],
+    }
+
+
+def latency(folder, batches):
+    with ExitStack() as stack:
+        started = commands(folder, batches).items()
+        sessions = {name: stack.enter_context(Session(command)) for name, command in started}
+        names, times = list(sessions), {name: [] for name in sessions}
+        before = {name: session.cpu_seconds() for name, session in sessions.items()}
+        for turn in range(ROUNDS):
+            for name in names[turn % 3 :] + names[: turn % 3]:
+                times[name].append(sessions[name].call())
+        title = f"A call with {RECORDS} records, median of {ROUNDS} paired rounds"
+        header(title, "Through", "Per call", "Added", "The proxy's CPU", "Start to first result")
+        added = {}
+        for name, session in sessions.items():
+            pairs = zip(times[name], times["no proxy"], strict=True)
+            added[name] = statistics.median(own - direct for own, direct in pairs)
+            cpu = (session.cpu_seconds() - before[name]) / ROUNDS
+            costs = ("", "") if name == "no proxy" else (duration(added[name]), duration(cpu))
+            row(name, duration(statistics.median(times[name])), *costs, duration(session.start))
+    print(f"\nsieveline adds {added['sieveline'] / added['FastMCP']:.0%} of what FastMCP adds.")
+
+
+def memory(folder, batches, calls):
+    header("The proxy's resident memory", "Calls", "MB")
+    with Session(commands(folder, batches)["sieveline"]) as session:
+        for done in range(1, calls + 1):
+            session.call()
+            if done == calls // 10 or done % (calls // 5) == 0:
+                row(f"{done:,}", f"{session.megabytes():.1f}")
+
+
+def through_langchain(policy, search):
+    from langchain.agents.middleware import ToolCallRequest
+    from langchain_core.tools import tool
+
+    from sieveline.integrations.langchain import Sieveline
+
+    call = {"type": "tool_call", "name": "search", "args": {}, "id": "1"}
+    request = ToolCallRequest(call, tool(search), {}, None)
+    middleware = Sieveline(policy)
+
+    def handler(request):
+        return request.tool.ainvoke(request.tool_call)
+
+    return lambda: handler(request), lambda: middleware.awrap_tool_call(request, handler)
+
+
+def through_pydantic_ai(policy, search):
+    from pydantic_ai import Agent
+    from pydantic_ai.models.test import TestModel
+
+    from sieveline.integrations.pydantic_ai import Sieveline
+
+    def runner(*capabilities):
+        agent = Agent(
+            TestModel(custom_output_text="Done"), tools=[search], capabilities=capabilities
+        )
+        return lambda: agent.run("Look it up")
+
+    return runner(), runner(Sieveline(policy))
+
+
+def through_openai_agents(policy, search):
+    from agents import Agent, Runner, function_tool
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from sieveline.integrations.openai_agents import shape_agent
+
+    def runner(agent):
+        steps = [[function_call("search", "{}", call_id="1")], [assistant_message("Done")]]
+        return lambda: Runner.run(agent, "Look it up", run_config={"model": ScriptedModel(steps)})
+
+    plain, shaped = (Agent("search", tools=[function_tool(search)]) for _ in range(2))
+    return runner(plain), runner(shape_agent(shaped, policy))
+
+
+def through_fastmcp(policy, search):
+    from fastmcp import FastMCP
+
+    from sieveline.integrations.fastmcp import Sieveline
+
+    plain, shaped = (FastMCP("search", tools=[search]) for _ in range(2))
+    shaped.add_middleware(Sieveline(policy))
+    return lambda: plain.call_tool("search"), lambda: shaped.call_tool("search")
+
+
+def through_mcp(policy, search):
+    from types import SimpleNamespace
+
+    from mcp.server.mcpserver import MCPServer
+
+    from sieveline.integrations.mcp import Sieveline, as_data
+
+    server, middleware = MCPServer("search"), Sieveline(policy)
+    server.add_tool(search)
+    context = SimpleNamespace(method="tools/call", params={"name": "search"}, request=None)
+
+    async def handler(_):
+        return as_data(await server.call_tool("search", {}))
+
+    return lambda: handler(context), lambda: middleware(context, handler)
+
+
+def through_nothing(policy, search):
+    from sieveline import Policy
+
+    loaded = Policy.load(policy)
+
+    async def shaped():
+        return await loaded.ashape(await search(), "search")
+
+    return search, shaped
+
+
+async def adapters(folder, batches):
+    from sieveline import instrument
+
+    turn = 0
+
+    async def search() -> list[dict]:
+        """Finds pages."""
+        return batches[turn % len(batches)]
+
+    builders = {
+        "Policy.ashape alone": through_nothing,
+        "LangChain": through_langchain,
+        "Pydantic AI": through_pydantic_ai,
+        "OpenAI Agents": through_openai_agents,
+        "FastMCP": through_fastmcp,
+        "MCP SDK": through_mcp,
+    }
+    header("CPU time that an adapter adds, with the audit on", "Adapter", "Per call")
+    with instrument(audit=folder / "adapters.db", log_level="error"):
+        for name, build in builders.items():
+            contenders, added = build(write_policy(folder), search), []
+            for turn in range(ROUNDS // 3):
+                taken = [0.0, 0.0]
+                for index in turn % 2, 1 - turn % 2:
+                    start = time.process_time()
+                    await contenders[index]()
+                    taken[index] = time.process_time() - start
+                added.append(taken[1] - taken[0])
+            row(name, duration(statistics.median(added)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="the folder that holds relevance/ and qa/")
+    parser.add_argument("--only", choices=["latency", "memory", "adapters"])
+    parser.add_argument("--calls", type=int, default=10_000)
+    options = parser.parse_args()
+    os.environ.update(OFFLINE)
+    batches = [json.loads(workload.hits(options.data, RECORDS, seed=seed)) for seed in range(200)]
+    with tempfile.TemporaryDirectory() as name:
+        if options.only in (None, "latency"):
+            latency(Path(name), batches)
+        if options.only in (None, "memory"):
+            memory(Path(name), batches, options.calls)
+        if options.only in (None, "adapters"):
+            asyncio.run(adapters(Path(name), batches))
+
+
+if __name__ == "__main__":
+    main()

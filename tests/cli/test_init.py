@@ -1,0 +1,109 @@
+import json
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sieveline import InputError, Policy
+from sieveline.integrations.reading import data_in
+from sieveline.policy.draft import draft
+from sieveline.policy.lint import warnings_for
+
+ROWS = [
+    {
+        "owner_id": 7,
+        "ticket_id": 100 + n,
+        "subject": f"Printer {n} is out of paper",
+        "details": {"body": f"Report {n}: the tray has been empty since Monday. " * 20},
+        "avatar": f"https://cdn.test/{n}.png",
+        "url": f"https://help.test/{n}",
+        "status": "open",
+        **{f"link_{k}": f"https://help.test/{n}/{k}" for k in range(10)},
+    }
+    for n in range(12)
+]
+
+
+def rule_for(sample):
+    [rule] = tomllib.loads(draft(sample))["tools"]
+    return rule | {stage["use"]: stage for stage in rule["stages"]}
+
+
+def test_the_draft_is_a_policy_that_run_accepts(tmp_path):
+    def sieveline(*arguments):
+        command = [sys.executable, "-m", "sieveline", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+
+    (tmp_path / "sample.json").write_text(json.dumps({"tickets": ROWS}), encoding="utf-8-sig")
+    (tmp_path / "policy.toml").write_bytes(
+        text := sieveline("init", "sample.json", "--tool", "find")
+    )
+    assert b"Printer" not in text
+    assert warnings_for(Policy.load(tmp_path / "policy.toml").rules) == []
+    first = json.loads(sieveline("run", "policy.toml", "sample.json"))["tickets"][0]
+    assert list(first)[:4] == ["ticket_id", "subject", "details", "url"]
+    assert "avatar" not in first
+
+
+@pytest.mark.parametrize(
+    ("sample", "path"),
+    [
+        (ROWS, None),
+        ({"facets": [{"name": "a"}] * 30, "data": {"total": 1, "tickets": ROWS}}, "data.tickets"),
+        ({"related": ROWS, "results": ROWS[:6]}, "results"),
+        ({"id": 1, **ROWS[0], "labels": [{"name": "a"}]}, None),
+    ],
+)
+def test_finds_the_records_and_their_text(sample, path):
+    rule = rule_for(sample)
+    assert rule.get("records") == path
+    assert rule["truncate_field"]["field"] == ["subject", "details.body"]
+
+
+def test_the_id_tells_records_apart():
+    assert rule_for(ROWS)["id_field"] == "ticket_id"
+    assert "id_field" not in rule_for([{"id": 1, "n": n} for n in range(5)])
+    assert "dedupe" not in rule_for([{"name": "a"}, {"name": "b"}])
+
+
+def test_text_without_spaces_is_text():
+    rows = [
+        {"id": n, "内容": f"数据库连接超时，请稍后重试{n}", "hash": f"{n}" * 64} for n in range(3)
+    ]
+    assert rule_for(rows)["truncate_field"]["field"] == ["内容"]
+
+
+def test_the_budget_fits_a_record():
+    rows = [{"id": n, "series": list(range(1500))} for n in range(3)]
+    assert Policy.from_dict(tomllib.loads(draft(rows))).shape(rows).value
+
+
+def test_a_saved_mcp_answer_is_read_as_the_proxy_reads_it():
+    content = [{"type": "text", "text": json.dumps(row)} for row in ROWS]
+    assert data_in({"jsonrpc": "2.0", "id": 1, "result": {"content": content}}) == ROWS
+    assert data_in({"content": [], "structuredContent": {"result": ROWS}}) == ROWS
+    assert data_in({"content": ROWS}) == {"content": ROWS}
+
+
+@pytest.mark.parametrize("sample", [None, [], {}, [1, 2], {"total": 0, "items": []}])
+def test_a_sample_without_records_is_refused(sample):
+    with pytest.raises(InputError, match="records"):
+        draft(sample)
+
+
+KEYS = st.sampled_from(["id", "title", "items", "a.b", "*", "", 'x"\n', "_notice", "\ud83d", "é"])
+VALUES = st.recursive(
+    st.none() | st.integers() | st.sampled_from(["", "two words", "https://a.test"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=10,
+)
+
+
+@given(st.lists(st.dictionaries(KEYS, VALUES, max_size=4), min_size=1, max_size=4), KEYS)
+def test_any_keys_give_a_policy_that_takes_its_sample(rows, key):
+    for sample in rows, {key: rows}:
+        text = draft(sample)
+        assert not Policy.from_dict(tomllib.loads(text.encode().decode())).shape(sample).is_error
