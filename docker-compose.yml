@@ -84,6 +84,39 @@ services:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://collector:4318
     depends_on: [collector]
 
+  # The `fleet` profile, which docs/fleet.md describes: one node for the audit trail and for traces.
+  opensearch:
+    <<: *service
+    profiles: [fleet]
+    image: opensearchproject/opensearch:3.5.0
+    environment:
+      discovery.type: single-node
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      DISABLE_SECURITY_PLUGIN: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms512m -Xmx512m
+    volumes:
+      - opensearch:/usr/share/opensearch/data
+    ports:
+      - 127.0.0.1:9200:9200
+    healthcheck:
+      test: ["CMD", "curl", "-fs", "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow"]
+      interval: 5s
+      retries: 60
+
+  fleet-jaeger:
+    <<: *service
+    profiles: [fleet]
+    image: jaegertracing/jaeger:2.20.0
+    command: ["--config=/etc/sieveline/opensearch.yaml"]
+    volumes:
+      - ./exporters/jaeger:/etc/sieveline:ro
+    ports:
+      - 127.0.0.1:16687:16686
+    depends_on:
+      opensearch:
+        condition: service_healthy
+
 volumes:
   prometheus:
   alertmanager:
+  opensearch:
