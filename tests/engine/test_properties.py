@@ -3,10 +3,11 @@ import os
 import subprocess
 import sys
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sieveline import pipeline, tokens, trace
+from sieveline import dedupe, pipeline, tokens, trace
 from tests.support.strategies import BUILT_IN, batches, pipelines
 
 
@@ -29,9 +30,11 @@ def test_any_pipeline(pipe, records, id_field):
     json.dumps(t.audit(), allow_nan=False, ensure_ascii=False).encode()
 
 
-@given(stages=st.lists(st.sampled_from(BUILT_IN), max_size=5), records=batches, tiny=st.booleans())
-def test_each_step_counts_its_own_input_and_output(tiny_vocabulary, stages, records, tiny):
-    with tokens.scoped(tokenizer=tiny_vocabulary if tiny else None):
+@given(
+    stages=st.lists(st.sampled_from(BUILT_IN), max_size=5), records=batches, which=st.integers(0, 2)
+)
+def test_each_step_counts_its_own_input_and_output(tiny_vocabulary, stages, records, which):
+    with tokens.scoped(tokenizer=[tokens.estimate, tokens.cautious, tiny_vocabulary][which]):
         with trace() as t:
             pipeline(stages)(records)
         for stage, step in zip(stages, t.runs[0].steps, strict=True):
@@ -46,6 +49,15 @@ def test_positions_follow_the_right_records(stages, records):
     with trace() as t:
         output = pipeline(stages)(records)
     assert list(t.runs[0].delivered) == [record["at"] for record in output]
+
+
+@pytest.mark.parametrize("tokenizer", [tokens.estimate, tokens.cautious])
+def test_counts_stay_exact_in_a_long_list(tokenizer):
+    records = [{"id": n % 700, "text": "données " * (n % 40)} for n in range(1000)]
+    with tokens.scoped(tokenizer), trace() as t:
+        kept = dedupe(records, "id")
+        expected = tokens.count(records), tokens.count(kept)
+    assert (t.runs[0].tokens_before, t.runs[0].tokens_after) == expected
 
 
 SCRIPT = """

@@ -1,14 +1,18 @@
 import json
+import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
+from importlib import import_module
+from unittest.mock import patch
 from uuid import UUID
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 from sieveline import tokens
-from sieveline.tokens.json_text import json_length
+from sieveline.tokens.json_text import characters
 from tests.support.strategies import values
 
 
@@ -50,4 +54,12 @@ def test_an_integer_too_long_for_parsers_becomes_a_string():
 def test_is_always_strict_json_in_utf8(value):
     text = tokens.serialize([value])
     json.loads(text.encode(), parse_constant=pytest.fail)
-    assert json_length([value]) == len(text)
+
+
+@given(st.text())
+def test_counting_characters_with_and_without_numpy(text):
+    import_module("numpy")
+    assert characters(text.encode()) == len(text)
+    with patch.dict(sys.modules):
+        del sys.modules["numpy"]
+        assert characters(text.encode()) == len(text)

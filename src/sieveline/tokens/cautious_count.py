@@ -33,16 +33,18 @@ def cautious(text: str) -> int:
     >>> cautious("")
     0
     """
-    if not text:
-        return 0
-    data = text.encode("utf-8", "surrogatepass")
-    weight = _weigh(data) if len(data) <= _PIECE else _weigh_in_pieces(data)
+    return in_tokens(weigh(text.encode("utf-8", "surrogatepass"))) if text else 0
+
+
+def in_tokens(weight: int) -> int:
     expected = weight / UNIT
     # Words err independently, so a short text needs more to spare than a long one.
     return ceil(expected + MARGIN * sqrt(expected) + FLOOR)
 
 
-def _weigh_in_pieces(data: bytes) -> int:
+def weigh(data: bytes) -> int:
+    if len(data) <= _PIECE:
+        return _weigh(data)
     weight = _weigh(data[:_PIECE])
     for seam in range(_PIECE, len(data), _PIECE):  # the byte before it is weighed only once
         weight += _weigh(data[seam - 1 : seam + _PIECE]) - _weigh(data[seam - 1 : seam])

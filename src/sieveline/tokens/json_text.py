@@ -5,6 +5,7 @@ import dataclasses
 import json
 import math
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Set, ValuesView
 from datetime import date, time
@@ -54,9 +55,18 @@ def to_json(value: Any) -> str:
 
 
 def json_length(value: Any) -> int:
-    """`len(to_json(value))`, without building the string."""
-    data = dump(value)
-    return len(data if data.isascii() else data.translate(None, _UTF8_CONTINUATIONS))
+    return characters(dump(value))
+
+
+def characters(utf8: bytes) -> int:
+    """`len(utf8.decode())`, without building the string."""
+    if utf8.isascii():
+        return len(utf8)
+    if "numpy" not in sys.modules:  # ten times as fast, but not worth its import for this alone
+        return len(utf8.translate(None, _UTF8_CONTINUATIONS))
+    import numpy
+
+    return len(utf8) - int(numpy.count_nonzero(numpy.frombuffer(utf8, numpy.int8) < -0x40))
 
 
 def plain(value: Any) -> Any:
