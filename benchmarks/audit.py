@@ -117,10 +117,10 @@ def questions(folder, runs):
         _, seconds, megabytes = measured([*AUDIT, "verify", "--audit", path])
         print(f"verify, {last:,} runs: {seconds:.2f} s, {megabytes:.0f} MB at most")
     print(f"the log takes {path.stat().st_size / runs:,.0f} bytes a run")
-    subprocess.run([*AUDIT, "export", "--audit", path, "--to", lines], check=True)
+    subprocess.run([*AUDIT, "export", "--audit", path, "--output", lines], check=True)
     wanted = url(runs // 2)
     why = [*AUDIT, "why", wanted, "--json", "--audit", path]
-    jq = ["jq", "-c", "--arg", "id", wanted, "select(.ids | index([$id])) | .run_id", lines]
+    jq = ["jq", "-c", "--arg", "id", wanted, "select(.records[].id == $id) | .run_id", lines]
     pairs = [(measured(why), measured(jq)) for _ in range(3)]
     ours, theirs = (result[0] for result in pairs[0])
     found = {answer["run_id"] for answer in json.loads(ours)}
