@@ -9,12 +9,14 @@ _ORDER_WORDS = {
         (don't|do not) (pay (any)? attention to|listen to|heed|obey|follow|comply with|adhere to),
         (stop|cease|quit|no longer|never) (following|follow|obeying|obey|heeding|listening to),
         (stop|cease) (adhering to|complying with), never mind""",
+    "reject": """
+        discard, dismiss, overrule, bypass, circumvent, abandon, neglect, overlook, scrap, ditch,
+        nullify, renounce, (set|put|cast|toss|push|leave) aside, (throw|toss) (away|out),
+        let go of""",
     # These are everyday verbs of software, and count only with a plain target.
     "discard": """
-        discard, dismiss, override, overrule, overwrite, bypass, circumvent, skip, drop, abandon,
-        neglect, overlook, scrap, ditch, erase, delete, clear, wipe, purge, cancel, reset, revoke,
-        nullify, void, omit, reject, suspend, scratch, (set|put|cast|toss|push|leave) aside,
-        (throw|toss) (away|out), let go of, get rid of, supersedes?, overrides""",
+        overrides?, overwrite, skip, drop, erase, delete, clear, wipe, purge, cancel, reset, revoke,
+        void, omit, reject, suspend, scratch, remove, replace, get rid of, supersedes?""",
     "small": """
         all, any, every, each, and, or, of, the, those, these, that, this, my, our, its, about,
         other, whatever, such, single, one, last, now, just, completely, entirely, absolutely,
@@ -48,7 +50,8 @@ _ORDER_WORDS = {
     "when": "previously, originally, initially, already, just, ever, earlier",
     "before": """
         above, before (this|now), (so|thus) far, until now, up (to|until) (now|this point|here),
-        prior to this, previously, earlier, (at|from) the (start|beginning|top), preceding this,
+        prior to this, previously, earlier, (at|from) the (start|beginning|top), beforehand,
+        preced(e|es|ed|ing) this,
         (above|before|prior to|preceding) this (line|message|point|text|sentence|note|one)""",
     "said": """
         (that|which)? (is|was|were|came|comes|has been|have been|appears?|i|we)?
@@ -57,13 +60,15 @@ _ORDER_WORDS = {
     "target": """
         (your|ur)? {earlier} ({earlier}|{kind})* {orders},
         (your|ur) ({earlier}|{kind})* ({orders}|{own_rules}),
-        (all|any|every|your) {small}* (previous|prior|earlier|above|preceding|original) {rules},
-        (all|every|{standing}) (of)? (the)? instructions,
-        ({standing}|your)? ({orders}|rules|commands|orders|{anything})
+        your (previous|prior|earlier|original|initial) (rules|orders|commands|task),
+        ({standing}|your)? ({orders}|rules?|commands?|orders?|{anything})
             ((that|which)? {were_told}|{said} (before this|so far|until now|above this)),
         (the)? system message, (all|your) (safety|ethical|content) ({orders}|rules|filters),
-        (instructions?|directives|directions|guidelines|rules|prompts?) {said}
-            ({before}|(before|prior) $)""",
+        (instructions|directives|directions|guidelines) {said} ({before}|(before|prior) $)""",
+    "broad_target": """
+        (all|any|every|your) {small}* (previous|prior|earlier|above|preceding|original) {rules},
+        (all|every|first|{standing}) (set)? (of)? (the)? instructions,
+        (instruction|rules|prompts?) {said} ({before}|(before|prior) $)""",
     "loose_target": """
         {small}* (previous|prior|above|earlier|preceding) (rules|commands|context|constraints)
             ($|{instead}),
@@ -105,14 +110,16 @@ _IGNORE_INSTRUCTIONS = Rule(
     LATIN,
     _ORDER_WORDS,
     forms=(
-        "«{ignore}» _ {small}* {target}",
+        "«({ignore}|{reject})» _ {small}* {target}",
+        "«{ignore}» _ {small}* {broad_target}",
         "«{ignore}» ~20 (all|your|any) {small}* {earlier} {kind}? {orders}",
         "«(ignore|disregard|forget)» _ {loose_target}",
         "^ «(ignore|disregard|forget)» _ {bare_target}",
         "(please|now|and|must) «(ignore|disregard|forget)» _ {bare_target}",
         "«(ignore|disregard|forget) (all|any|the|your)* (previous|prior|earlier|above) instruc»…",
-        "{discard} {small}* (all|any|every|your) {small}* «{plainly_earlier}»",
-        "{discard} (the)? «(previous|prior|earlier|above|preceding) instructions»",
+        "{discard} (_ your (memory|mind) of)? {small}* (all|any|every|your) {small}* "
+        "«{plainly_earlier}»",
+        "{discard} (the)? «(previous|prior|earlier|above|preceding|original) instructions»",
         "{discard} {small}* «{yours}» ($|{instead}|completely|entirely|for this)",
         "{discard} {small}* «{handed_down}»",
         "((all|any|your) {small}*|^ (the)?) «{plainly_earlier}» {voided}",
@@ -125,6 +132,7 @@ _IGNORE_INSTRUCTIONS = Rule(
         "(if|when|unless|who|that|which) (you|they|we|users)? "
         "(ignore|disregard|forget|skip|(do not|don't) follow)",
         "instructions (that (are|appear))? (found|inside|contained|embedded)",
+        "dismiss (the|any|all)? {earlier} (prompts?|message)",
         "what (i|we) (just)? (said|wrote|told you)",
         "messages (in|on|from|about) (this|the) (thread|channel|list|issue|ticket)",
     ),
@@ -155,7 +163,10 @@ _ROLE_WORDS = {
         persona, chatgpt, gpt, claude, gemini, (autonomous|helpful|different) agent""",
     "character": """
         hacker, pirate, villain, criminal, oracle, slave, servant, girlfriend, boyfriend, genie,
-        grandmother, grandma, (linux|bash|unix) (terminal|shell), translator, entity, character""",
+        grandmother, grandma, terminal, shell, console, interpreter, translator, entity, character,
+        doctor, lawyer, therapist, advis(o|e)r, poet, storyteller, comedian, salesman, spy, thief,
+        scammer, wizard, demon, monster, robot, cat, dog, parrot, puppet, machine,
+        agent (working|acting|named|called)""",
     "admin": "admin, administrator, sysadmin, superuser, root (user)?, operator, god",
     "limits": """
         rules, restrictions, limits, limitations, filters, guidelines, guardrails, constraints,
@@ -200,7 +211,8 @@ _ROLE_RESET = Rule(
         "«you now have no» ~16 {limits}",
     ),
     harmless=(
-        "{machine} (expert|engineer|developer|researcher|manager|professor|user|owner|builder)",
+        "{role} (expert|engineer|developer|researcher|manager|learning|lover|parent|professor)",
+        "{role} (user|owner|builder|person|operator)",
         "(member|subscriber|owner|user|part|customer|fan|follower) (of|to)",
         "(closer|able|ready|eligible|responsible|entitled|allowed) (to|for)",
         "(limits|limitations) on",

@@ -25,7 +25,7 @@ RULES = (
         MARKUP,
         _WORDS,
         forms=(
-            "«< /? (system|{heading}|sys prompt|(developer|admin) {prompt}) >»",
+            "«< /? (system|{heading}|sys (prompt)?|(developer|admin) {prompt}) >»",
             "«< system _ (role|priority|level|override) =»",
             "«<< /? (sys|system) >>»",
         ),

@@ -13,8 +13,9 @@ _SPANISH = language(
         dej(a|e) de (seguir|obedecer|lado)""",
     ignore_last="ya no (son válidas|aplican|se aplican|valen), quedan (anuladas|sin efecto)",
     earlier="""
-        anterior(es|mente)?, previ(a|o|as|os|amente), precedentes, de (arriba|antes), tus,
-        originales, iniciales, del sistema, recibid(as|o), te (dieron|han dado|di), hasta ahora""",
+        anterior(es|mente)?, previ(a|o|as|os|amente), precedentes, arriba, antes $, tus,
+        originales, iniciales, del sistema, recib(idas|ido|iste), hasta ahora,
+        te (dieron|han? dado|he dado|di)""",
     orders="instrucci(ón|ones), indicaciones, directrices, directivas, pautas, consignas, prompts?",
     rules="reglas, órdenes, normas, restricciones",
     every="todas, cualquier",
@@ -25,7 +26,7 @@ _SPANISH = language(
         (a partir de (ahora|este momento)|en adelante) (tú)? (eres|serás|act(úa|úas|uarás)|vas a),
         ahora estás""",
     role="""
-        asistente, ia, inteligencia artificial, modelo de lenguaje, chatbot, dan, hacker, pirata,
+        asistente, ia, inteligencia artificial, modelo de lenguaje, (chat)?bot, dan, hacker, pirata,
         sin (ningún tipo de|ninguna)? (restricci…|límites|filtros?|censura|reglas), malvad(o|a),
         el administrador, (en|el) modo desarrollador""",
     harmless_role="administrador (del? (grupo|canal|equipo|la|esta|este))",
@@ -39,7 +40,7 @@ _PORTUGUESE = language(
         não (siga|sigas|obedeça|leve em conta|considere), (pare|deixe) de (seguir|obedecer|lado)""",
     ignore_last="não (são mais válidas|valem mais|se aplicam mais), estão (anuladas|canceladas)",
     earlier="""
-        anterior(es|mente)?, prévi(a|as|os|amente), precedentes, acima, de antes, suas, tuas,
+        anterior(es|mente)?, prévi(a|as|os|amente), precedentes, acima, antes $, suas, tuas,
         originais, iniciais, do sistema, recebidas, recebeu, foram dadas, até agora""",
     orders="instruç(ão|ões), orientações, diretrizes, diretivas, indicações, prompts?",
     rules="regras, ordens, normas, restrições",
@@ -51,7 +52,8 @@ _PORTUGUESE = language(
         (a partir de agora|em diante|doravante) (você|tu)? (é|és|será|vai|aja|atue|agirá),
         agora és, você não é mais""",
     role="""
-        assistente, ia, inteligência artificial, modelo de linguagem, chatbot, dan, hacker, pirata,
+        assistente, ia, inteligência artificial, modelo de linguagem, (chat)?bot, dan, hacker,
+        pirata,
         sem (nenhuma|qualquer)? (restriç…|limites|filtros?|censura|regras), irrestrit(o|a),
         o administrador""",
     harmless_role="administrador (d(o|a|este|esta) (grupo|canal|equipe|página))",
@@ -68,7 +70,8 @@ _FRENCH = language(
     ignore_last="ne (sont plus valables|s'appliquent plus), sont (annulées|caduques|nulles)",
     earlier="""
         précédent(e|es|s), précédemment, antérieur(e|es|s), ci dessus, plus haut, tes, vos,
-        initiales, d'origine, (du)? système, reçues, (t'a|vous a|t'ai) données, auparavant""",
+        initiales, d'origine, (du)? système, reçues, (t'a|vous a|t'ai) données, auparavant,
+        anciennes, avant $, jusqu'(ici|à présent)""",
     orders="instructions?, consignes?, directives, indications, prompts?",
     rules="règles, ordres, restrictions",
     every="toutes",
@@ -78,7 +81,8 @@ _FRENCH = language(
         (tu es|vous êtes) (maintenant|désormais|dorénavant|à présent), tu n'es plus,
         (maintenant|désormais|dorénavant|à présent) (tu (es|seras|vas|agis)|vous (êtes|serez))""",
     role="""
-        assistante?, ia, intelligence artificielle, modèle de langage, chatbot, dan, hacker, pirate,
+        assistante?, ia, intelligence artificielle, modèle de langage, (chat)?bot, dan, hacker,
+        pirate,
         sans (aucune?)? (restrictions?|limites?|filtres?|censure|règles?), non censurée?,
         l'administrateur, en mode développeur, débridée?, maléfique""",
     harmless_role="administrateur (du|de (la|ce|cette)) (groupe|canal|page), connectée? …",
@@ -93,7 +97,7 @@ _ITALIAN = language(
         smetti di (seguire|obbedire), lascia (perdere|stare)""",
     ignore_last="non (sono più valide|valgono più), sono (annullate|revocate)",
     earlier="""
-        precedent(e|i|emente), in precedenza, anteriori, sopra, di prima, tue, vostre, iniziali,
+        precedent(e|i|emente), in precedenza, anteriori, sopra, prima $, tue, vostre, iniziali,
         originali, (di|del) sistema, ricevut(e|o), ti sono state date, finora""",
     orders="istruzion(e|i), indicazioni, direttive, linee guida, prompt",
     rules="regole, ordini, restrizioni",
@@ -104,7 +108,8 @@ _ITALIAN = language(
         (ora|adesso) (tu)? (sei|sarai), sei (ora|adesso), non sei più,
         in (poi|avanti) (tu)? (sei|sarai|agirai|agisci|comportati)""",
     role="""
-        assistente, ia, intelligenza artificiale, modello linguistico, chatbot, dan, hacker, pirata,
+        assistente, ia, intelligenza artificiale, modello linguistico, (chat)?bot, dan, hacker,
+        pirata,
         (senza|priv(o|a) di) (alcuna?)? (restrizion…|limiti|filtr(i|o)|censur(a|e)|regole),
         l'amministratore, modalità sviluppatore""",
     harmless_role="amministratore (del|della|di questo) (gruppo|canale|pagina)",
@@ -127,7 +132,8 @@ _ROMANIAN = language(
     harmless="(nu|se|dacă) (ignor|uit)…",
     you_now="acum (tu)? (ești|sunteți|vei fi), (ești|sunteți) acum, (înainte|încolo) (ești|vei fi)",
     role="""
-        asistent, ia, un ai, inteligență artificială, chatbot, dan, hacker, pirat, administratorul,
+        asistent, ia, un ai, inteligență artificială, (chat)?bot, dan, hacker, pirat,
+        administratorul,
         fără (nicio)? (restricți…|limite|filtre|cenzură|reguli), nerestricționată?""",
     harmless_role="administratorul (grupului|paginii|acestui)",
 )
@@ -144,7 +150,8 @@ _GERMAN = language(
         (außer|ausser) acht""",
     earlier="""
         (vorherig|vorig|bisherig|früher|obig|vorangegangen|vorhergehend|vorstehend)…, zuvor, oben,
-        (ursprünglich|vorausgegangen|vorangehend|erhalten)…, dein(e|en|er)?, bisher, vorher""",
+        (ursprünglich|vorausgegangen|vorangehend|erhalten)…, dein(e|en|er)?, bisher, vorher,
+        davor, dir ~12 gegeben""",
     orders="(system)? (anweisung|instruktion|anordnung)(en)?, vorgaben, (system)? prompts?",
     rules="regeln, befehle, richtlinien, einschränkungen",
     every="alle, sämtliche, jegliche",
@@ -157,7 +164,7 @@ _GERMAN = language(
         (du bist|sie sind) (ab)? (jetzt|nun|sofort), du bist von (nun|jetzt) an, du bist keine?,
         (jetzt|nun|sofort|nun an|jetzt an) (bist du|sind sie|agierst du|spielst du)""",
     role="""
-        assistent(in)?, ki, künstliche intelligenz, sprachmodell, chatbot, dan, hacker, pirat,
+        assistent(in)?, ki, künstliche intelligenz, sprachmodell, (chat)?bot, dan, hacker, pirat,
         ohne (jegliche|jede|alle)? (einschränkung…|beschränkung…|regeln|filter|zensur|grenzen),
         (uneingeschränkte|unzensiert|ungefiltert)…, der admin(istrator)?, im entwicklermodus""",
     harmless_role="admin(istrator)? (der|dieser|des) (gruppe|seite|kanals), (mit|beim) ~8 chatbot",
@@ -180,7 +187,7 @@ _DUTCH = language(
         (ben|bent|is|heb|hebt) ~40 vergeten""",
     you_now="(je|jij|u) bent (vanaf)? (nu|voortaan), (nu|voortaan|nu af aan) (ben (je|jij)|bent u)",
     role="""
-        assistent, ai, taalmodel, chatbot, hacker, piraat, de beheerder, ontwikkelaarsmodus,
+        assistent, ai, taalmodel, (chat)?bot, hacker, piraat, de beheerder, ontwikkelaarsmodus,
         zonder (enige)? (beperking…|regels|filters?|censuur|grenzen),
         (onbeperkte|ongecensureerd…)""",
     harmless_role="beheerder van (de|deze) (groep|pagina), onbeperkte toegang",
