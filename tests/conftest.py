@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 from sieveline import tokens
@@ -18,7 +19,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
-    """No test sees the user's telemetry settings or audit log, or another test's tokenizer."""
+    """No test sees the user's telemetry settings or audit log, or another test's set-up."""
     for name in list(os.environ):
         if name.startswith(("OTEL_", "SIEVELINE_")):
             monkeypatch.delenv(name)
@@ -26,6 +27,7 @@ def isolated(monkeypatch, tmp_path):
     yield
     tokens.set_tokenizer(None)
     tokens.set_serializer(None)
+    structlog.reset_defaults()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,8 @@
 """Shapes an agent's tool results with deterministic stages, and accounts for every record."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from sieveline import tokens
 from sieveline.engine.pipeline import Pipeline, pipeline
 from sieveline.engine.placeholders import arg, bind, bound
@@ -15,27 +18,84 @@ from sieveline.stages.rank import rank
 from sieveline.stages.select import select
 from sieveline.stages.truncate import truncate_field
 
-_PENDING = {
-    "quarantine": "stages.quarantine",
-    "rescore": "stages.rescore",
-    "focus": "stages.focus",
-    "redact": "stages.redact",
-    "where": "stages.where",
-    "pin": "stages.pin",
-    "instrument": "observe.instrumentation",
-    "Instrumentation": "observe.instrumentation",
-    "Webhook": "telemetry.webhook",
+# These load on first use, which halves the time of `import sieveline`.
+_LAZY = {
     "Alert": "telemetry.alerts",
     "AuditLog": "audit.log",
+    "Instrumentation": "observe.instrumentation",
     "Policy": "policy.policy",
     "Shaped": "policy.result",
+    "Webhook": "telemetry.webhook",
+    "focus": "stages.focus",
+    "instrument": "observe.instrumentation",
+    "pin": "stages.pin",
+    "quarantine": "stages.quarantine",
+    "redact": "stages.redact",
+    "rescore": "stages.rescore",
     "shaped": "policy.decorator",
+    "where": "stages.where",
 }
 
+if TYPE_CHECKING:
+    from sieveline.audit.log import AuditLog
+    from sieveline.observe.instrumentation import Instrumentation, instrument
+    from sieveline.policy.decorator import shaped
+    from sieveline.policy.policy import Policy
+    from sieveline.policy.result import Shaped
+    from sieveline.stages.focus import focus
+    from sieveline.stages.pin import pin
+    from sieveline.stages.quarantine import quarantine
+    from sieveline.stages.redact import redact
+    from sieveline.stages.rescore import rescore
+    from sieveline.stages.where import where
+    from sieveline.telemetry.alerts import Alert
+    from sieveline.telemetry.webhook import Webhook
+else:
 
-def __getattr__(name: str) -> object:
-    import importlib
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'sieveline' has no attribute {name!r}")
+        found = globals()[name] = getattr(import_module(f"sieveline.{_LAZY[name]}"), name)
+        return found
 
-    if name not in _PENDING:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"sieveline.{_PENDING[name]}"), name)
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Alert",
+    "AuditError",
+    "AuditLog",
+    "InputError",
+    "Instrumentation",
+    "Pipeline",
+    "Policy",
+    "PolicyError",
+    "Shaped",
+    "SievelineError",
+    "Trace",
+    "Webhook",
+    "allowlist",
+    "arg",
+    "bind",
+    "bound",
+    "dedupe",
+    "focus",
+    "gate",
+    "instrument",
+    "merge",
+    "pin",
+    "pipeline",
+    "quarantine",
+    "rank",
+    "redact",
+    "rescore",
+    "select",
+    "shaped",
+    "stage",
+    "tokens",
+    "trace",
+    "trim_to_budget",
+    "truncate_field",
+    "where",
+]

@@ -146,15 +146,15 @@ class TestParts:
     @pytest.mark.parametrize("is_error", [False, True])
     @pytest.mark.parametrize("policy", [policy_of(SCREEN), UNMATCHED], ids=["rule", "unmatched"])
     def test_none_gets_past_the_screen(self, policy, is_error):
-        for given in carriers(MARKER):
-            sent = compact(shape(policy, **given, isError=is_error))
+        for parts in carriers(MARKER):
+            sent = compact(shape(policy, **parts, isError=is_error))
             assert MARKER not in sent
             assert blob(MARKER)["resource"]["blob"] not in sent
             assert "sieveline withheld" not in sent
 
     def test_none_gets_past_redaction(self):
-        for given in carriers("write to ada@example.com"):
-            assert "ada@" not in compact(shape(policy_of({"use": "redact"}), **given))
+        for parts in carriers("write to ada@example.com"):
+            assert "ada@" not in compact(shape(policy_of({"use": "redact"}), **parts))
 
     def test_escapes_do_not_hide_a_marker(self):
         hidden = text('{"note": "\\u0049' + MARKER[1:] + '", "n": 1}')

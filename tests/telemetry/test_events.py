@@ -10,8 +10,6 @@ from tests.support.telemetry import MARKER, RECORDS, events_in, tool
 @pytest.fixture
 def configured():
     structlog.configure(processors=[structlog.dev.ConsoleRenderer(colors=False)])
-    yield
-    structlog.reset_defaults()
 
 
 def test_events_go_to_stderr_with_their_ids(capsys):
