@@ -154,6 +154,10 @@ def test_the_commands_take_the_url(path, url):
     for command in (["list"], ["show", run_id], ["why", "copy"], ["verify"]):
         here, there = (audit(*command, "--json", "--audit", place) for place in (path, url))
         assert (there.exit_code, there.output) == (0, here.output)
+    for command in (["export", "--format", "csv"], ["report", "--output", "-"]):
+        result = audit(*command, "--audit", url)
+        assert result.exit_code == 0
+        assert run_id in result.stdout
 
 
 def test_captured_inputs_stay_on_the_host(node, name, path):

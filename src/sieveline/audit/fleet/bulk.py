@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from sieveline.audit.fleet.client import Refused
+from sieveline.audit.fleet.client import Refused, Unavailable
 from sieveline.audit.fleet.documents import Key, Part
 from sieveline.audit.fleet.index import WANTED_COPIES, Index
 
@@ -26,7 +26,7 @@ class BulkWriter:
         self._request_bytes = LARGEST_REQUEST
 
     def create(self, parts: Sequence[Part]) -> Written:
-        """Writes the parts in order. The first that fails is an error, after which more may."""
+        """Writes the parts in order. If one fails, that is an error, and others may be there."""
         lines = list(map(_lines, parts))
         taken: list[Key] = []
         has_enough_copies, start = True, 0
@@ -37,7 +37,8 @@ class BulkWriter:
             try:
                 written = self._send(parts[start:end], b"".join(lines[start:end]))
             except Refused as error:
-                if error.status in (413, 429):  # over a proxy's limit, or the node's free memory
+                # Perhaps it was over the node's free memory, or the limit of a proxy that hung up.
+                if error.status == 413 or isinstance(error, Unavailable):
                     self._request_bytes = size // 2
                 if error.status == 413 and end - start > 1:
                     continue
