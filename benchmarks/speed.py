@@ -1,24 +1,22 @@
 """Times sieveline beside contexel in one process, then every feature through every way in.
 
-python -m benchmarks.speed DATA [--only goals,stages,scaling,wide] [--chart FILE]
+python -m benchmarks.speed DATA [--only PART,...] [--chart FILE]
 """
 
 import argparse
 import gc
 import json
-import os
-import tempfile
 import tracemalloc
-from contextlib import contextmanager, nullcontext, redirect_stderr
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import contexel
 
 import sieveline
+from benchmarks import features, ways_in, whole_results
+from benchmarks.telemetry import everything_on
 from benchmarks.timing import duration, header, once, paired, row
-from benchmarks.workload import FIVE_STAGES, build, corpus, hits, stage_parameters
-
-SIZES = (20, 1_000, 10_000)
+from benchmarks.workload import FIVE_STAGES, SIZES, build, corpus, hits, stage_parameters
 
 
 def traced(library, pipe):
@@ -27,33 +25,6 @@ def traced(library, pipe):
             pipe(records)
 
     return call
-
-
-@contextmanager
-def everything_on():
-    """The SDK's batching providers, a log line for each run, and a synced audit log.
-
-    The exporters discard what they get: encoding and sending happen on the SDK's own threads.
-    """
-    from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import InMemoryMetricReader
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
-
-    class Discard(SpanExporter):
-        def export(self, spans):
-            return SpanExportResult.SUCCESS
-
-    tracer = TracerProvider()
-    tracer.add_span_processor(BatchSpanProcessor(Discard()))
-    with (
-        tempfile.TemporaryDirectory(dir=".") as folder,  # /tmp may be in memory, with a free sync
-        open(os.path.join(folder, "log"), "w", buffering=1) as log,
-        redirect_stderr(log),
-        sieveline.instrument(tracer, MeterProvider([InMemoryMetricReader()]), f"{folder}/audit.db"),
-    ):
-        yield
-    tracer.shutdown()
 
 
 @contextmanager
@@ -95,7 +66,7 @@ def compare(data, size, kind="passages", only=None, trace=False, setup=nullconte
     pipes = [(library, build(library, kind, only)) for library in (sieveline, contexel)]
     contenders = [traced(*pair) if trace else pair[1] for pair in pipes]
     with setup():
-        return paired(contenders, partial(hits, data, size, kind), at_least=rounds)
+        return paired(contenders, partial(hits, data, size, kind=kind), at_least=rounds)
 
 
 def goals(data, chart=None):
@@ -158,25 +129,22 @@ def _cost(call, text):
     return seconds, peak
 
 
-def wide(data):
-    from benchmarks import ways_in
-
-    ways_in.main(data)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder with qa/, relevance/ and tool_outputs/")
-    parser.add_argument("--only", default="goals,stages,scaling,wide")
+    parser.add_argument("--only", help="some of the parts, with commas between them")
     parser.add_argument("--chart", help="draws the pipelines' table in this SVG file")
     options = parser.parse_args()
     parts = {
         "goals": partial(goals, chart=options.chart),
         "stages": stages,
         "scaling": scaling,
-        "wide": wide,
+        "features": features.table,
+        "calls": ways_in.calls,
+        "start": ways_in.start,
+        "peers": whole_results.table,
     }
-    for name in options.only.split(","):
+    for name in options.only.split(",") if options.only else parts:
         parts[name](options.data)
 
 

@@ -49,3 +49,8 @@ def header(title, *cells):
     print(f"\n### {title}\n")
     row(*cells)
     row(*["---"] * len(cells))
+
+
+def alone(fn, make_input):
+    """The median time of one contender, as text."""
+    return duration(paired([fn], make_input, seconds=0.3, at_least=3)[0][0])

@@ -18,6 +18,7 @@ SOURCES = ["docs", "docs", "wiki", "wiki", "kb", "kb", "kb", "docs", "wiki", "we
 ALLOWED = ["docs", "wiki", "kb"]
 FIELDS = ["id", "url", "title", "snippet", "score"]
 SNIPPET_CHARS = 400
+SIZES = (20, 1_000, 10_000)
 
 
 @cache
@@ -40,7 +41,7 @@ def _starts(data, kind):
     return [match.start() for match in re.finditer(pattern, corpus(data, kind)[:-SNIPPET_CHARS])]
 
 
-def hits(data, count, kind="passages", seed=0):
+def hits(data, count, seed=0, kind="passages"):
     """JSON text, so that each timing can parse fresh records. One in ten is a duplicate, and
     one in ten of an English batch is Chinese, Russian, Thai or German."""
     pick = random.Random(f"{kind} {count} {seed}")
@@ -88,3 +89,18 @@ def build(library, kind="passages", only=None):
     parameters = stage_parameters(kind)
     names = only or parameters
     return library.pipeline([library.stage(getattr(library, n), **parameters[n]) for n in names])
+
+
+def policy_document(tokenizer="cautious", **rule):
+    """The eight stages as a policy."""
+    stages = [{"use": name, **values} for name, values in stage_parameters().items()]
+    return {"tokenizer": tokenizer, "tools": [{"id_field": "id", "stages": stages, **rule}]}
+
+
+def write_policy(folder):
+    [rule] = policy_document()["tools"]
+    tables = (", ".join(f"{k} = {json.dumps(v)}" for k, v in s.items()) for s in rule["stages"])
+    listed = ", ".join(f"{{ {table} }}" for table in tables)
+    path = Path(folder, "policy.toml")
+    path.write_text(f'[[tools]]\nid_field = "id"\nstages = [{listed}]\n')
+    return str(path)
