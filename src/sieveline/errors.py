@@ -18,5 +18,6 @@ class AuditError(SievelineError):
 
 
 def missing_extra(feature: str, extra: str) -> ImportError:
-    """The error to raise when an optional dependency is not installed."""
-    return ImportError(f"{feature} needs the '{extra}' extra: pip install 'sieveline[{extra}]'")
+    """For a missing optional dependency. It names the checkout, as sieveline is not on PyPI."""
+    fix = f"in sieveline's checkout, run pip install '.[{extra}]'"
+    return ImportError(f"{feature} needs the '{extra}' extra: {fix}")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sieveline.engine import listeners
 from sieveline.engine.run import IdField, Receipt, Run
-from sieveline.observe.publisher import Audit, AuditSink, Callback, Publisher
+from sieveline.observe.callbacks import Callback
+from sieveline.observe.publisher import Audit, AuditSink, Publisher
 from sieveline.telemetry import logs
 from sieveline.telemetry.events import Events, Level
 from sieveline.telemetry.guard import guarded
@@ -64,12 +65,11 @@ class _Combined:
             if process := multiprocessing_child():
                 self._pooled = "PoolWorker" in process.name
                 _flush_when_the_worker_ends()
-        level = self._setups[-1].log_level
         self._publisher = Publisher(
             Spans(found.get("traces")),
             self.id_field,
             metrics=Metrics(found.get("metrics")),
-            events=guarded(Events, level, found.get("logs")) or Events(level),
+            events=Events(self._setups[-1].log_level, found.get("logs")),
             audits=_audits(self._setups),
             callbacks=_callbacks(self._setups),
             afterwards=self._afterwards,

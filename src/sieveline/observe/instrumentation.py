@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
+    from sieveline.observe.callbacks import Callback
     from sieveline.observe.handles import Setup
-    from sieveline.observe.publisher import AuditSink, Callback
+    from sieveline.observe.publisher import AuditSink
     from sieveline.telemetry.events import Level
     from sieveline.telemetry.settings import Signal
 

@@ -1,20 +1,18 @@
 """Sends each run out. The order matters: the audit entry needs the span ids, and the run span
 needs the entry's hash."""
 
-import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from sieveline.engine.run import IdField, Receipt, Run
 from sieveline.errors import AuditError
-from sieveline.telemetry.alerts import Alert, alert_for
+from sieveline.observe.callbacks import Callback, call
+from sieveline.telemetry.alerts import alert_for
 from sieveline.telemetry.events import Events, StepWarnings
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.metrics import Metrics
 from sieveline.telemetry.spans import Spans, minted_receipt
-
-Callback = Callable[[Alert], object]
 
 
 class AuditSink(Protocol):
@@ -74,7 +72,7 @@ class Publisher:
         guarded(self._events.send, run, receipt, alert)
         if alert:
             for callback in self._callbacks:
-                guarded(_call, callback, alert)
+                guarded(call, callback, alert)
         if self._afterwards:
             guarded(self._afterwards, bool(urgent))
         if failure:
@@ -100,32 +98,3 @@ def _as_audit_error(error: Exception, log: AuditSink) -> AuditError:
     failure = AuditError(f"cannot write to the audit log {log.path}: {type(error).__name__}")
     failure.__cause__ = error
     return failure
-
-
-_tasks: set[Any] = set()  # an event loop holds its tasks only weakly
-
-
-def _call(callback: Callback, alert: Alert) -> None:
-    result = callback(alert)
-    if not inspect.isawaitable(result):
-        return
-    import asyncio
-
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        asyncio.run(_awaited(result))
-    else:
-        task = loop.create_task(_awaited(result))
-        _tasks.add(task)
-        task.add_done_callback(_settle)
-
-
-async def _awaited(result: Awaitable[object]) -> None:
-    await result
-
-
-def _settle(task: Any) -> None:
-    _tasks.discard(task)
-    if not task.cancelled():
-        guarded(task.result)

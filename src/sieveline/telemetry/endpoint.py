@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from opentelemetry import context
-
 from sieveline.errors import PolicyError
+from sieveline.telemetry.sdk import untraced
 
 
 class Failure(NamedTuple):
@@ -42,16 +41,12 @@ class Endpoint:
         self._opener.add_handler(urllib.request.HTTPSHandler())
 
     def post(self, body: bytes) -> Failure | None:
-        # An application that traces its HTTP calls would put the URL in a span.
-        token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         try:
             request = urllib.request.Request(self._url, body, self._headers)
-            with self._opener.open(request, timeout=self._timeout) as response:
+            with untraced(), self._opener.open(request, timeout=self._timeout) as response:
                 status, wait = response.status, response.headers.get("Retry-After", "")
         except Exception as error:
             return Failure(type(error).__name__)
-        finally:
-            context.detach(token)
         if 200 <= status < 300:
             return None
         passing = status >= 500 or status in (408, 429)

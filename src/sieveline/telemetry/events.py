@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from opentelemetry import logs, trace
+from opentelemetry import trace
 
 from sieveline.engine.run import Receipt, Run
 from sieveline.telemetry import names
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
+from sieveline.telemetry.sdk import is_stand_in, logs
 from sieveline.telemetry.span_data import MAX_NAMES
 from sieveline.telemetry.text import inert
 
@@ -24,9 +25,12 @@ SEVERITIES = {
 
 
 class Events:
+    """Uses `provider`, or whichever provider the application has set by the time of a run."""
+
     def __init__(self, level: Level = "info", provider: logs.LoggerProvider | None = None) -> None:
         self._lowest = SEVERITIES[level]
-        self._otel = provider and provider.get_logger(names.SCOPE)
+        self._provider = provider
+        self._otel: tuple[logs.LoggerProvider, logs.Logger] | None = None
 
     def send(self, run: Run, receipt: Receipt, alert: Alert | None) -> None:
         events = [*self._events(run, receipt, alert)]
@@ -35,8 +39,13 @@ class Events:
             return
         common = _common(run, receipt)
         guarded(_to_structlog, events, common)
-        if self._otel:
-            _to_otel(self._otel, events, common, run, receipt)
+        provider = self._provider or logs.get_logger_provider()
+        if is_stand_in(provider):
+            return
+        known = self._otel
+        if known is None or known[0] is not provider:
+            known = self._otel = provider, provider.get_logger(names.SCOPE)
+        _to_otel(known[1], events, common, run, receipt)
 
     def _events(self, run: Run, receipt: Receipt, alert: Alert | None) -> Iterator[Event]:
         yield "error" if run.error else "info", "sieveline.run", _outcome(run, receipt, alert)

@@ -10,7 +10,7 @@ from opentelemetry import metrics
 
 from sieveline.engine.run import Receipt, Run
 from sieveline.telemetry import names
-from sieveline.telemetry.outlet import is_stand_in
+from sieveline.telemetry.sdk import is_stand_in
 from sieveline.telemetry.tally import Table, Tally
 
 

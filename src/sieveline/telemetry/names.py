@@ -24,6 +24,7 @@ BUDGET_OVERRUN = "sieveline.budget.overrun"
 BUDGET_EMPTIED = "sieveline.budget.emptied"
 PINS_LOST = "sieveline.pins.lost"
 QUARANTINE_HITS = "sieveline.quarantine.hits"
+QUARANTINE_IDS = "sieveline.quarantine.ids"
 QUARANTINE_RULES = "sieveline.quarantine.rules"
 
 QUARANTINE_HIT = "sieveline.quarantine.hit"

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-from opentelemetry import logs, metrics, trace
+from opentelemetry import metrics, trace
 
 from sieveline.errors import PolicyError
 from sieveline.telemetry import providers, settings
 from sieveline.telemetry.flusher import Flusher
+from sieveline.telemetry.sdk import is_stand_in, logs
 from sieveline.telemetry.settings import Signal
 
 _KINDS = {
@@ -85,12 +86,6 @@ def open_outlet(
     outlet = next((other for other in in_use if other.recipe == wanted.recipe), wanted)
     outlet.provider()  # so that a wrong setting is an error now
     return outlet
-
-
-def is_stand_in(provider: object) -> bool:
-    """Whether this is what the API hands out until the application sets a provider."""
-    kind = type(provider)
-    return kind.__module__.startswith("opentelemetry.") and "Proxy" in kind.__name__
 
 
 def multiprocessing_child() -> Any:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from sieveline.errors import PolicyError, missing_extra
-from sieveline.telemetry import settings
+from sieveline.telemetry import sdk, settings
 from sieveline.telemetry.logs import logger
 from sieveline.telemetry.settings import Signal
 
@@ -46,18 +46,14 @@ def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) 
 def borrowed(signal: Signal, provider: Any) -> Built:
     """The application's provider, which is flushed but never shut down."""
     if signal == "metrics":
-        return Built(provider, partial(_push, provider))
+        return Built(provider, lambda: _push(sdk.pushing_readers(provider)))
     return Built(provider, getattr(provider, "force_flush", lambda: None))
 
 
-def _push(provider: Any) -> None:
+def _push(readers: list[Any]) -> None:
     """Not `force_flush`, after which a Prometheus reader serves every series twice."""
-    # The SDK has no public list of readers. Any other provider is left to its own pace.
-    for reader in list(getattr(provider, "_metric_readers", ())):
-        from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-
-        if isinstance(reader, PeriodicExportingMetricReader):
-            reader.collect()
+    for reader in readers:
+        reader.collect()
 
 
 def _traces(names: list[str], worker: bool) -> Any:
@@ -78,12 +74,11 @@ def _traces(names: list[str], worker: bool) -> Any:
 
 
 def _logs(names: list[str], worker: bool) -> Any:
-    from opentelemetry.sdk.logs import LoggerProvider
-    from opentelemetry.sdk.logs.export import BatchLogRecordProcessor, ConsoleLogRecordExporter
-
-    provider = LoggerProvider(settings.resource(worker), shutdown_on_exit=False)
-    for exporter in _exporters("logs", names, ConsoleLogRecordExporter):
-        provider.add_log_record_processor(BatchLogRecordProcessor(exporter))
+    export = sdk.module("sdk.logs.export")
+    resource = settings.resource(worker)
+    provider = sdk.module("sdk.logs").LoggerProvider(resource, shutdown_on_exit=False)
+    for exporter in _exporters("logs", names, export.ConsoleLogRecordExporter):
+        provider.add_log_record_processor(export.BatchLogRecordProcessor(exporter))
     return provider
 
 
@@ -106,7 +101,7 @@ def _metrics(names: list[str], port: int | None, worker: bool) -> Built:
     )
 
     interval = _number("OTEL_METRIC_EXPORT_INTERVAL", METRIC_INTERVAL * 1000) / 1000
-    return Built(provider, partial(_push, provider), provider.shutdown, interval, server)
+    return Built(provider, partial(_push, pushers), provider.shutdown, interval, server)
 
 
 def _exporters(signal: Signal, names: list[str], console: Callable[..., Any]) -> list[Any]:

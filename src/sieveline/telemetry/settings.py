@@ -1,10 +1,12 @@
 """Reads the standard `OTEL_*` variables that the SDK leaves to whoever sets it up."""
 
-import importlib
 import os
+import uuid
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from sieveline.errors import PolicyError, missing_extra
+from sieveline.telemetry import sdk
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
@@ -45,15 +47,17 @@ def protocol(signal: Signal) -> Literal["grpc", "http"]:
     raise PolicyError(f"OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {named!r}")
 
 
-def otlp_exporter(signal: Signal, **options: Any) -> Any:
+def otlp_exporter(signal: Signal) -> Any:
     """The official exporter. It reads the endpoint, headers, timeout and certificates itself."""
     module, name = _EXPORTERS[signal]
     transport = protocol(signal)
     try:
-        found = importlib.import_module(f"opentelemetry.exporter.otlp.proto.{transport}.{module}")
+        found = sdk.module(f"exporter.otlp.proto.{transport}.{module}")
     except ImportError as error:
+        if transport != "grpc":
+            raise
         raise missing_extra("OTLP over gRPC", "grpc") from error
-    return getattr(found, name)(**options)
+    return getattr(found, name)()
 
 
 def resource(worker: bool = False) -> "Resource":
@@ -61,5 +65,12 @@ def resource(worker: bool = False) -> "Resource":
     from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, OTELResourceDetector, Resource
 
     given = OTELResourceDetector().detect().attributes.get(SERVICE_INSTANCE_ID)
-    own = {SERVICE_INSTANCE_ID: f"{given!s}-{os.getpid()}"} if given and worker else {}
-    return Resource.create(own)  # which makes a random id for each process, if none is given
+    if not given:
+        return Resource.create({SERVICE_INSTANCE_ID: _random_id(os.getpid())})
+    return Resource.create({SERVICE_INSTANCE_ID: f"{given!s}-{os.getpid()}"} if worker else {})
+
+
+@cache
+def _random_id(pid: int) -> str:
+    """Without one, two processes would overwrite each other's series. Older SDKs make none."""
+    return str(uuid.uuid4())

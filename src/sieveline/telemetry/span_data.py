@@ -8,6 +8,7 @@ from sieveline.telemetry import names
 from sieveline.telemetry.text import inert
 
 MAX_ID_BYTES = 4096  # a full batch of spans must stay under gRPC's 4 MiB
+MAX_HIT_ID_BYTES = 2048
 MAX_NAMES = 16  # in a list of rules, reasons or fields
 
 _LARGEST_INT = 2**63 - 1  # OTLP drops an attribute that is larger
@@ -60,7 +61,7 @@ def audit_attributes(receipt: Receipt) -> dict[str, str]:
 
 def stage_span(run: Run, step: Step) -> SpanData:
     attributes = _common(run, step)
-    ids, truncated = _dropped_ids(run, step)
+    ids, truncated = _ids(run, step.dropped() if run.ids and step.drops else (), MAX_ID_BYTES)
     attributes[names.SPAN_KIND] = _KINDS.get(step.stage, "CHAIN")
     attributes[names.STAGE_NAME] = step.stage
     attributes[names.DROPPED_COUNT] = sum([len(drop.positions) for drop in step.drops])
@@ -71,6 +72,9 @@ def stage_span(run: Run, step: Step) -> SpanData:
     if step.hits or step.stage == "quarantine":
         attributes[names.QUARANTINE_HITS] = len(step.hits)
         attributes[names.QUARANTINE_RULES] = _listed(sorted({hit.rule for hit in step.hits}))
+    if step.hits and run.ids:  # a flagged record is not among the dropped
+        positions = sorted({hit.position for hit in step.hits if hit.position is not None})
+        attributes[names.QUARANTINE_IDS], _ = _ids(run, positions, MAX_HIT_ID_BYTES)
     if step.missing_fields:
         attributes[names.MISSING_FIELDS] = _listed(step.missing_fields)
     for key in step.details.keys() & _DETAILS:
@@ -98,10 +102,10 @@ def _listed(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple([inert(text, 64) for text in texts[:MAX_NAMES]])
 
 
-def _dropped_ids(run: Run, step: Step) -> tuple[tuple[str, ...], bool]:
+def _ids(run: Run, positions: Sequence[int], room: int) -> tuple[tuple[str, ...], bool]:
+    """As many of these records' ids as fit in `room` bytes, and whether any were left out."""
     texts: list[str] = []
-    room = MAX_ID_BYTES
-    for position in step.dropped() if run.ids and step.drops else ():
+    for position in positions:
         if (found := run.ids[position]) is not None:
             text = found if type(found) is str else as_text(found)
             room -= (len(text) if text.isascii() else len(text.encode())) + _ID_OVERHEAD
