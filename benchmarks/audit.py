@@ -1,6 +1,6 @@
 """The audit log: what an append costs, questions on a large log, and the durability trials.
 
-python -m benchmarks.audit [append] [questions] [trials] [--runs N] [--folder DIR]
+python -m benchmarks.audit [append] [commands] [questions] [trials] [--runs N] [--folder DIR]
 """
 
 import argparse
@@ -12,11 +12,16 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import sieveline as sl
 from benchmarks import audit_trials
+from benchmarks.timing import duration, header, row
 from sieveline.audit.log import AuditLog
+from tests.support.opensearch import cluster
+from tests.support.servers import receiving
 
 PIPE = sl.pipeline(
     [
@@ -32,6 +37,30 @@ PIPE = sl.pipeline(
     id_field="url",
 )
 AUDIT = [sys.executable, "-m", "sieveline", "audit"]
+COMMANDS = [
+    "checkpoint",
+    "list",
+    "list --json",
+    "show RUN",
+    "why ID",
+    "verify",
+    "replay",
+    "report -o report.html",
+    "export -o runs.jsonl",
+    "export -o runs.csv",
+    "export --to URL",
+    "ship --to INDEX",
+    "prune --before now",
+]
+CAPTURED = 100
+# A process's peak memory starts from its parent's, so a small process starts the command.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=sys.stderr)
+"""
 
 
 def url(number):
@@ -86,7 +115,7 @@ def appends(folder, _):
         print(f"{name:<16}" + "".join(f"{1000 * figure:>11.3f}  " for figure in figures))
 
 
-def fill(path, sample, first, last):
+def fill(path, sample, first, last, **options):
     """Runs of 20 records, where each id is seen by about 20 runs."""
     run, receipt = sample
 
@@ -94,34 +123,66 @@ def fill(path, sample, first, last):
         ids = [url(number + n) for n in range(20)]
         log.append(run._replace(id=os.urandom(16).hex(), ids=ids), receipt)
 
-    with AuditLog(path) as log, ThreadPoolExecutor(16) as pool:
+    with AuditLog(path, **options) as log, ThreadPoolExecutor(16) as pool:
         for start in range(first, last, 1000):
             list(pool.map(append, range(start, min(start + 1000, last))))
 
 
-def measured(command):
-    """Output, seconds, and the most memory in MB. A small parent keeps ours out of the figure."""
-    code = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True); print(time.perf_counter() - start,"
-        "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, file=sys.stderr)"
-    )
-    done = subprocess.run([sys.executable, "-c", code, *command], capture_output=True, check=True)
-    return done.stdout, *map(float, done.stderr.split()[-2:])
+class Measured(NamedTuple):
+    output: bytes
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak
+
+
+def measured(*command):
+    done = subprocess.run([sys.executable, "-Sc", MEASURE, *command], capture_output=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr.decode())
+    return Measured(done.stdout, *map(float, done.stderr.split()[-3:]))
+
+
+def commands(data=None):
+    """Each command's wall time, from start to exit. The logs are made here, so `data` is unused."""
+    sizes = 100, 10_000
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        collector = stack.enter_context(receiving(lambda *_: None))
+        sample, asks = recorded(folder, records(20)), []
+        for runs in sizes:
+            log = folder / f"{runs}.db"
+            fill(log, sample, 0, runs - CAPTURED)
+            fill(log, sample, runs - CAPTURED, runs, capture=True)
+            [last] = json.loads(measured(*AUDIT, "list", "--json", "--limit=1", "--audit", log)[0])
+            words = {"RUN": last["run_id"], "ID": url(runs // 2), "URL": collector}
+            words |= {name: folder / name for name in ("runs.jsonl", "runs.csv", "report.html")}
+            asks.append((log, words))
+        header("Audit commands", "sieveline audit", *(f"{runs:,} runs" for runs in sizes))
+        for command in COMMANDS:
+            if command.startswith("ship"):  # last but one, so that the node slows nothing else
+                if not os.environ.get("OPENSEARCH_PREFIX"):
+                    row(f"`{command}`", *["needs OPENSEARCH_PREFIX"] * len(sizes))
+                    continue
+                [node] = stack.enter_context(cluster())
+                for log, words in asks:
+                    words["INDEX"] = f"{node.url}/{log.stem}"
+            lines = [[*(w.get(x, x) for x in command.split()), "--audit", log] for log, w in asks]
+            row(f"`{command}`", *(duration(measured(*AUDIT, *line).seconds) for line in lines))
+    print(f"\nOne timing each. A run has 20 records and 8 stages; {CAPTURED} runs are captured.")
 
 
 def questions(folder, runs):
     path, lines, sample = folder / "large.db", folder / "large.jsonl", recorded(folder, records(20))
     for first, last in [(0, runs // 10), (runs // 10, runs)]:
         fill(path, sample, first, last)
-        _, seconds, megabytes = measured([*AUDIT, "verify", "--audit", path])
+        _, seconds, _, megabytes = measured(*AUDIT, "verify", "--audit", path)
         print(f"verify, {last:,} runs: {seconds:.2f} s, {megabytes:.0f} MB at most")
     print(f"the log takes {path.stat().st_size / runs:,.0f} bytes a run")
     subprocess.run([*AUDIT, "export", "--audit", path, "--output", lines], check=True)
     wanted = url(runs // 2)
     why = [*AUDIT, "why", wanted, "--json", "--audit", path]
     jq = ["jq", "-c", "--arg", "id", wanted, "select(.records[].id == $id) | .run_id", lines]
-    pairs = [(measured(why), measured(jq)) for _ in range(3)]
+    pairs = [(measured(*why), measured(*jq)) for _ in range(3)]
     ours, theirs = (result[0] for result in pairs[0])
     found = {answer["run_id"] for answer in json.loads(ours)}
     if not found or found != set(map(json.loads, theirs.split())):
@@ -143,7 +204,12 @@ def trials(folder, _):
 
 
 def main():
-    parts = {"append": appends, "questions": questions, "trials": trials}
+    parts = {
+        "append": appends,
+        "commands": lambda *_: commands(),
+        "questions": questions,
+        "trials": trials,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--runs", type=int, default=100_000)

@@ -5,31 +5,15 @@ python -m benchmarks.audit_export [--runs 100000] [--picture docs/images/report.
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.audit import AUDIT, measured
 from benchmarks.timing import duration, header, row
 from tests.support.browser import chromium
 from tests.support.fortnight import write_fortnight
 from tests.support.servers import receiving
-
-# A process's peak memory starts from its parent's, so a small process starts the command.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss)
-"""
-
-
-def measured(*arguments):
-    """The CPU seconds and peak megabytes of an audit command."""
-    command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "sieveline", "audit"]
-    seconds, kilobytes = subprocess.check_output([*command, *arguments]).split()
-    return float(seconds), int(kilobytes) / 1024
 
 
 def measure(folder, runs):
@@ -42,13 +26,13 @@ def measure(folder, runs):
         ("export", "spans.json"),
         ("report", "report.html"),
     ]:
-        seconds, peak = measured(command, "--audit", log, "-o", folder / name)
+        _, _, seconds, peak = measured(*AUDIT, command, "--audit", log, "-o", folder / name)
         size = f"{(folder / name).stat().st_size / 1e6:,.1f} MB"
         row(f"{command} -o {name}", duration(seconds), f"{peak:.0f} MB", size)
         if command == "export":
             os.remove(folder / name)
     with receiving(lambda *_: None) as url:
-        seconds, peak = measured("export", "--audit", log, "--to", url)
+        _, _, seconds, peak = measured(*AUDIT, "export", "--audit", log, "--to", url)
     row("export --to URL", duration(seconds), f"{peak:.0f} MB", "spans and logs")
     with chromium() as browser:
         page = browser.new_page()
@@ -64,7 +48,7 @@ def measure(folder, runs):
 
 def take_picture(folder, path):
     write_fortnight(folder / "picture.db", 4800)
-    measured("report", "--audit", folder / "picture.db", "-o", folder / "picture.html")
+    measured(*AUDIT, "report", "--audit", folder / "picture.db", "-o", folder / "picture.html")
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1120, "height": 800})
         page.goto((folder / "picture.html").as_uri())

@@ -20,7 +20,7 @@ HEADS = {
     ),
     "format-1-keyed.db": (
         "6591effc2963072b54712895-k5cc2a0e0:5:"
-        "68fc4d775f3b04cba1425c976506398792e4c51b1eed7eea08aa7c3281f47936"
+        "c73c4c57648cd7891b8a5cdbe04f31796a63b66ba1b7f853558075da8bf26db8"
     ),
 }
 

@@ -1,3 +1,5 @@
+import hashlib
+import hmac
 from uuid import UUID
 
 import pytest
@@ -23,7 +25,15 @@ from sieveline.engine.ids import id_digest, safe_ids
     ids=lambda text: ascii(text[:30]),
 )
 def test_an_id_loses_its_secrets_and_gains_a_digest(raw, kept):
-    assert safe_ids([raw, "plain"], ()) == [kept + id_digest(raw), "plain"]
+    assert safe_ids([raw, "plain"], ()) == [kept + id_digest(raw, None), "plain"]
+
+
+def test_a_guess_at_a_cleaned_id_needs_the_key(monkeypatch):
+    raw = "https://h/?pass=1234"
+    plain, keyed = hashlib.sha256(raw.encode()), hmac.new(b"k", f"id {raw}".encode(), "sha256")
+    assert safe_ids([raw], ()) == [f"https://h/?pass=[redacted] sha256:{plain.hexdigest()[:24]}"]
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "k")
+    assert safe_ids([raw], ()) == [f"https://h/?pass=[redacted] hmac:{keyed.hexdigest()[:24]}"]
 
 
 def test_an_id_that_cannot_be_read_is_named_by_its_type():

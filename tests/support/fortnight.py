@@ -9,11 +9,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from sieveline import InputError, Policy, bind, trace
-from sieveline.audit.chain import audit_key, sha256
+from sieveline.audit.chain import sha256
 from sieveline.audit.database import Database
 from sieveline.audit.entry import encode_run, stored_policy
 from sieveline.audit.schema import Labels, NewEntry, extend
 from sieveline.audit.times import parse_time
+from sieveline.engine.ids import audit_key
 from sieveline.telemetry.spans import minted_receipt
 
 START, HOUR = parse_time("2026-11-02"), 3600 * 10**9

@@ -1,20 +1,22 @@
 """What `list`, `show` and `why` say about a run, as JSON values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sieveline.audit.chain import audit_key, key_fault, sha256
-from sieveline.audit.entry import Document, Entry, decode_run, parse_json, reading
+from sieveline.audit.chain import is_keyed, key_fault, sha256
+from sieveline.audit.entry import Entry, decode_run, parse_json, reading
 from sieveline.audit.store import Query, Store, positions_of
 from sieveline.audit.times import iso_time
 from sieveline.audit.verify import has_own_hash
-from sieveline.engine.run import Fate, Run
+from sieveline.engine.ids import audit_key
+from sieveline.engine.run import Fate, Receipt, Run
 from sieveline.errors import AuditError, InputError, PolicyError
 
 Answer = dict[str, Any]
 
 # In observe mode these do not end the call: the result goes on as it came.
 _PASSED_OVER = (None, InputError.__name__, PolicyError.__name__)
+_AS_STORED = ("span_id", "tokenizer", "bindings", "id_field", "digests", "policy")
 
 
 def actual_fates(run: Run) -> dict[int, Fate]:
@@ -38,44 +40,39 @@ def is_altered(entry: Entry) -> bool | None:
     return None if key_fault(entry.log, key) else not has_own_hash(entry, key)
 
 
-def intact_policy(store: Store, document: Document) -> Any:
+def intact_policy(store: Store, digest: str) -> Any:
     """The description of a run's policy; None if it was changed or removed."""
-    digest = document["policy"]["sha256"]
     body = store.policy(digest)
     return parse_json(body) if body and sha256(body) == digest else None
 
 
 def summary(entry: Entry) -> Answer:
-    run, receipt = decode_run(entry)
+    with reading(entry):
+        return _summary(*decode_run(entry), entry)
+
+
+def run_in_full(entry: Entry) -> Answer:
+    """The summary, each stage and each record's fate, so that it needs nothing else to be read."""
+    document = entry.document()
+    run, receipt = decode_run(entry, document)
     with reading(entry):
         return {
-            **_heading(run, entry),
-            "records_in": run.records_in,
-            "records_out": run.records_out,
-            "tokens_before": run.tokens_before,
-            "tokens_after": run.tokens_after,
-            "quarantine_hits": len(run.hits),
-            "trace_id": receipt.trace_id,
+            **_summary(run, receipt, entry),
+            **{name: document[name] for name in _AS_STORED},
+            "stages": document["steps"],
+            "records": record_fates(run),
         }
 
 
 def details(store: Store, entry: Entry) -> Answer:
-    """The summary, each stage, each record's fate, and the policy."""
-    document = entry.document()
-    run, receipt = decode_run(entry, document)
+    """The run in full, with its policy's description."""
+    run = run_in_full(entry)
     with reading(entry):
-        policy = intact_policy(store, document)
+        description = intact_policy(store, run["policy"]["sha256"])
         return {
-            **summary(entry),
-            "altered": policy is None or is_altered(entry),
-            "span_id": receipt.span_id,
-            "tokenizer": run.tokenizer,
-            "bindings": run.bindings,
-            "id_field": run.id_field,
-            "digests": document["digests"],
-            "stages": document["steps"],
-            "records": _records(run, actual_fates(run)),
-            "policy": {**document["policy"], "description": policy},
+            **run,
+            "altered": description is None or run["altered"],
+            "policy": {**run["policy"], "description": description},
         }
 
 
@@ -84,6 +81,13 @@ def why(store: Store, record_id: str, query: Query | None = None) -> list[Answer
     found = store.find((query or Query())._replace(record_id=record_id))
     answers = [answer for entry in found for answer in _sightings(entry, record_id)]
     return sorted(answers, key=lambda answer: (answer["time"], answer["run_id"]))
+
+
+def missing_key(store: Store) -> str | None:
+    """Why cleaned ids cannot be found, nor entries checked, in some log of the store."""
+    return next(
+        filter(None, (key_fault(log, audit_key()) for log in filter(is_keyed, store.logs()))), None
+    )
 
 
 def one_run(store: Store, run_prefix: str, query: Query | None = None) -> Entry:
@@ -113,16 +117,31 @@ def _heading(run: Run, entry: Entry) -> Answer:
     }
 
 
+def _summary(run: Run, receipt: Receipt, entry: Entry) -> Answer:
+    return {
+        **_heading(run, entry),
+        "records_in": run.records_in,
+        "records_out": run.records_out,
+        "tokens_before": run.tokens_before,
+        "tokens_after": run.tokens_after,
+        "quarantine_hits": len(run.hits),
+        "trace_id": receipt.trace_id,
+    }
+
+
 def _sightings(entry: Entry, record_id: str) -> Iterator[Answer]:
     document = entry.document()
     run, _ = decode_run(entry, document)
     with reading(entry):
-        heading, fates = _heading(run, entry), actual_fates(run)
-        wanted = {position: fates[position] for position in positions_of(record_id, document)}
-        yield from ({**heading, **record} for record in _records(run, wanted))
+        heading, positions = _heading(run, entry), positions_of(record_id, document)
+        yield from ({**heading, **record} for record in record_fates(run, positions))
 
 
-def _records(run: Run, fates: dict[int, Fate]) -> list[Answer]:
+def record_fates(run: Run, positions: Iterable[int] | None = None) -> list[Answer]:
+    """What became of each record, or of those at `positions`."""
+    fates = actual_fates(run)
+    if positions is not None:
+        fates = {position: fates[position] for position in positions}
     rules: dict[int | None, list[str]] = {}
     for hit in run.hits:
         rules.setdefault(hit.position, []).append(hit.rule)

@@ -6,9 +6,9 @@ import os
 import re
 from typing import NamedTuple, Self
 
+from sieveline.engine.ids import KEY_VARIABLE
 from sieveline.errors import AuditError
 
-KEY_VARIABLE = "SIEVELINE_AUDIT_KEY"
 START = "0" * 64  # what the first entry has for the hash before it
 
 _KEYED_MARK = "-k"
@@ -30,14 +30,10 @@ class Checkpoint(NamedTuple):
         found = _CHECKPOINT.fullmatch(text.strip().lower())
         if found is None:
             raise AuditError(
-                f"{text[:120]!r} is not a checkpoint; one reads LOG:NUMBER:HASH, "
-                "as `sieveline audit checkpoint` prints it"
+                f"{text[:120]!r} is not a checkpoint, or a file of them; one reads "
+                "LOG:NUMBER:HASH, as `sieveline audit checkpoint` prints it"
             )
         return cls(found[1], int(found[2]), found[3])
-
-
-def audit_key() -> bytes | None:
-    return os.fsencode(os.environ.get(KEY_VARIABLE, "")) or None
 
 
 def sha256(data: bytes) -> str:

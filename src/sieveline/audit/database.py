@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from sieveline.audit import schema
+from sieveline.audit.store import is_url
 from sieveline.errors import AuditError
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 30.0
+PATIENCE_SECONDS = 30.0  # for which a writer waits for a lock
+READER_PATIENCE_SECONDS = 10.0
 
 # SQLite's own waits grow to 100 ms, and a writer that sleeps that long starves.
 _BUSY_SECONDS = 0.003
@@ -28,6 +30,20 @@ _SETTINGS = (
     "PRAGMA trusted_schema = OFF",
     f"PRAGMA journal_size_limit = {32 << 20}",
 )
+
+
+def log_path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise AuditError(f"the audit log must be a path, not {type(path).__name__}")
+    if is_url(os.fspath(path)):
+        raise AuditError(
+            "runs are written to a local file, not to a URL; give a path, and copy it to a "
+            "cluster with AuditLog(path, ship_to=URL) or `sieveline audit ship --to URL`"
+        )
+    try:
+        return Path(path).expanduser().resolve()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise AuditError(f"the audit log's path cannot be used: {error}") from error
 
 
 class Database:
@@ -42,7 +58,7 @@ class Database:
         self._files = (str(path), f"{path}-wal")
         self._inodes: list[tuple[int, int] | None] = []
         self._connection: sqlite3.Connection | None = None
-        self._has_written = False
+        self._writes = creates
         with _registry_lock:
             _databases.add(self)
 
@@ -54,27 +70,38 @@ class Database:
         """Calls `work` in a transaction, which is on the disk when this returns."""
 
         def transaction(connection: sqlite3.Connection) -> T:
-            self._has_written = True
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 return work(connection)
 
-        return self._attempt(transaction, "written")
+        with self.lock:
+            if not self._writes:
+                self.close()  # a reader's connection may be read-only
+                self._writes = True
+            return self._attempt(transaction, "written")
+
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
 
     def close(self) -> None:
         with self.lock:
             connection, self._connection = self._connection, None
             if connection is None:
                 return
-            if self._has_written and self._inodes != self._current_inodes():
-                # SQLite would leave the latest entries of a moved file behind in its journal.
+            if self._writes:
+                # SQLite would leave the latest entries in the journal if the file was moved, or
+                # if a reader is the last to close.
+                is_moved = self._inodes != self._current_inodes()
                 with suppress(sqlite3.Error):
                     connection.execute("PRAGMA busy_timeout = 2000")
-                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                    mode = "TRUNCATE" if is_moved else "PASSIVE"
+                    connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
             connection.close()
 
     def _attempt(self, work: Callable[[sqlite3.Connection], T], verb: str) -> T:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        patience = PATIENCE_SECONDS if self._writes else READER_PATIENCE_SECONDS
+        deadline = time.monotonic() + patience
         with self.lock:
             while True:
                 try:
@@ -129,12 +156,14 @@ class Database:
                 schema.create(connection, self._key)
 
     def _access(self) -> str:
-        if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
+        if self._writes:
+            if not self.is_writable:
+                raise AuditError("this user may not write to it, or to its folder")
             return "mode=rw"
-        if self._creates:
-            raise AuditError("this user may not write to it, or to its folder")
-        # With no journal there is no writer, and a plain read would try to make one.
-        return "mode=ro" if os.path.exists(self._files[1]) else "immutable=1"
+        if os.path.exists(self._files[1]):
+            return "mode=ro"  # or closing would fold the journal that a crash left into the file
+        # A read makes an empty journal, which only a connection that may write removes again.
+        return "mode=rw" if self.is_writable else "immutable=1"
 
     def _current_inodes(self) -> list[tuple[int, int] | None]:
         return list(map(_inode, self._files))

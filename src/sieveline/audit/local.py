@@ -5,16 +5,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from sqlite3 import Connection, DatabaseError
 from typing import Any
 
-from sieveline.audit.chain import audit_key, content_digest
-from sieveline.audit.database import Database
+from sieveline.audit.chain import content_digest, is_keyed
+from sieveline.audit.database import Database, log_path
 from sieveline.audit.entry import IDS_MEMBER, Document, Entry, reading
 from sieveline.audit.schema import TABLES, Labels, labels_of
 from sieveline.audit.store import Query, positions_of
-from sieveline.engine.ids import id_digest
+from sieveline.engine.ids import audit_key, id_digest
 from sieveline.errors import AuditError
 from sieveline.tokens.json_text import dump, printable
 
@@ -35,7 +34,7 @@ class LocalStore:
     """A `Store` over one log file. It holds no lock between reads, so writers never wait."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = log_path(path)
         self.location = str(self.path)
         self.database = Database(self.path)
         self.logs()
@@ -58,9 +57,10 @@ class LocalStore:
         [log] = self.logs()
         if query.record_id is None:
             return self._scan(log, conditions, values, newest_first=newest_first)
+        ending = id_digest(query.record_id, audit_key() if is_keyed(log) else None)
         conditions.append("(CAST(body AS TEXT) GLOB ? OR CAST(body AS TEXT) GLOB ?)")
-        values += [f"*{_telling_part(query.record_id)}*", f"*{id_digest(query.record_id)}*"]
-        sieve = _may_hold(query.record_id)
+        values += [f"*{_telling_part(query.record_id)}*", f"*{ending}*"]
+        sieve = _may_hold(query.record_id, ending.encode())
         candidates = self._scan(log, conditions, values, newest_first=newest_first, sieve=sieve)
         return filter(partial(_holds, query.record_id), candidates)
 
@@ -185,10 +185,10 @@ def _telling_part(record_id: str) -> str:
     return from_rare[0] if from_rare else piece
 
 
-def _may_hold(record_id: str) -> Callable[[bytes], bool]:
+def _may_hold(record_id: str, ending: bytes) -> Callable[[bytes], bool]:
     """A test of an entry's ids, as bytes. It spares parsing all that have "42" somewhere."""
     text = printable(record_id)
-    quoted, bare, ending = dump(text), text.encode(), id_digest(record_id).encode()
+    quoted, bare = dump(text), text.encode()
     as_value = re.compile(rb"[\[,]%b[\],]" % re.escape(bare))
 
     def test(body: bytes) -> bool:

@@ -1,19 +1,18 @@
 """Writes runs to a log file."""
 
 import os
-import re
 from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from sqlite3 import Connection
 from typing import Protocol, Self
 
-from sieveline.audit.chain import audit_key, key_fault, sha256
-from sieveline.audit.database import Database
+from sieveline.audit.chain import key_fault, sha256
+from sieveline.audit.database import Database, log_path
 from sieveline.audit.entry import StoredPolicy, encode_capture, encode_run, stored_policy
 from sieveline.audit.schema import Labels, NewEntry, extend
+from sieveline.engine.ids import KEY_VARIABLE, audit_key
 from sieveline.engine.run import PolicyInfo, Receipt, Run
 from sieveline.errors import AuditError, InputError
 
@@ -53,7 +52,7 @@ class AuditLog:
         capture: bool = False,
         ship_to: str | None = None,
     ) -> None:
-        self.path = _file_path(path)
+        self.path = log_path(path)
         self.best_effort = best_effort
         self.capture = capture
         self._key = audit_key()
@@ -109,6 +108,8 @@ class AuditLog:
             self._database.close()
 
     def _new_entry(self, run: Run, receipt: Receipt) -> NewEntry:
+        if audit_key() != self._key:  # the run's ids would have digests that `why` cannot find
+            raise AuditError(f"{KEY_VARIABLE} has changed since the audit log was opened")
         try:
             policy = self._stored(run.policy)
             capture = encode_capture(run) if self.capture else None
@@ -155,17 +156,3 @@ class AuditLog:
             if fault := key_fault(log, self._key):
                 raise AuditError(f"{fault}; a log keeps the key that it began with, or none")
             self._accepted_log = log
-
-
-def _file_path(path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise AuditError(f"the audit log must be a path, not {type(path).__name__}")
-    if re.match(r"https?:/|\w\w+://", os.fspath(path), re.IGNORECASE):
-        raise AuditError(
-            "runs are written to a local file, not to a URL; give a path, and copy it to a "
-            "cluster with AuditLog(path, ship_to=URL) or `sieveline audit ship --to URL`"
-        )
-    try:
-        return Path(path).expanduser().resolve()
-    except (OSError, RuntimeError, ValueError) as error:
-        raise AuditError(f"the audit log's path cannot be used: {error}") from error

@@ -1,15 +1,17 @@
 """Retention: removes the start of a log, and records that in the chain."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from sieveline.audit.chain import Checkpoint, audit_key, sha256
+from sieveline.audit.chain import Checkpoint, sha256
 from sieveline.audit.entry import encode_prune
 from sieveline.audit.local import SHIP_CURSOR, LocalStore
 from sieveline.audit.schema import Labels, NewEntry, extend
 from sieveline.audit.verify import verify
+from sieveline.engine.ids import audit_key
 from sieveline.errors import AuditError
 
 # One transaction removes no more than this, because writers wait for it.
@@ -25,9 +27,15 @@ class Pruned(NamedTuple):
     is_erased: bool  # False while a reader keeps the old pages in the journal
 
 
-def prune(store: LocalStore, before_ns: int, *, dry_run: bool = False) -> Pruned:
+def prune(
+    store: LocalStore,
+    before_ns: int,
+    *,
+    dry_run: bool = False,
+    advance: Callable[[], None] = lambda: None,
+) -> Pruned:
     """Removes entries from the start, up to the first that is not older than `before_ns`."""
-    verdict = verify(store)
+    verdict = verify(store, advance=advance)
     if not verdict.intact:
         # Pruning would wipe out the evidence, and leave a log that verifies.
         faults = [*(fault.text for log in verdict.logs for fault in log.faults), *verdict.faults]

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from sieveline.audit.answers import intact_policy, is_altered
-from sieveline.audit.chain import audit_key, content_digest, key_fault
+from sieveline.audit.chain import content_digest, key_fault
 from sieveline.audit.entry import Document, Entry, decode_run, parse_json, reading
 from sieveline.audit.local import LocalStore
 from sieveline.audit.rebuild import rebuild
 from sieveline.engine import listeners, runner
+from sieveline.engine.ids import audit_key
 from sieveline.engine.pipeline import Pipeline
 from sieveline.engine.placeholders import bind
 from sieveline.engine.run import OVER_BUDGET, Fate, Receipt, Run
@@ -80,7 +81,8 @@ def _evidence(store: LocalStore, entry: Entry, document: Document) -> tuple[Any,
     if fault := key_fault(entry.log, audit_key()):
         raise AuditError(f"nothing can be replayed: {fault}")
     with reading(entry):
-        policy, capture = intact_policy(store, document), store.capture(entry, document)
+        policy = intact_policy(store, document["policy"]["sha256"])
+        capture = store.capture(entry, document)
     if not policy or not capture or is_altered(entry):
         raise AuditError(
             f"entry {entry.seq}, its policy or its captured input was altered; "

@@ -1,12 +1,13 @@
 """What the commands need from a place that holds audit logs, be it a file or a cluster."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import NamedTuple, Protocol
 
 from sieveline.audit.entry import Document, Entry, id_texts
-from sieveline.engine.ids import id_digest
+from sieveline.engine.ids import audit_key, id_digest
 from sieveline.tokens.json_text import printable
 
 
@@ -56,7 +57,7 @@ class Store(Protocol):
 
 
 def is_url(location: str) -> bool:
-    return location.lower().startswith(("http://", "https://"))
+    return bool(re.match(r"\s*(https?:/|\w\w+://)", location, re.IGNORECASE))
 
 
 def open_store(location: str | os.PathLike[str]) -> Store:
@@ -70,11 +71,16 @@ def open_store(location: str | os.PathLike[str]) -> Store:
     return LocalStore(location)
 
 
+def endings_of(record_id: str) -> tuple[str, ...]:
+    """The digests that this id may end with once cleaned. A reader's key is not every log's."""
+    return tuple(id_digest(record_id, key) for key in dict.fromkeys([None, audit_key()]))
+
+
 def positions_of(record_id: str, document: Document) -> list[int]:
     """Where a run has this id: as the same text, or cleaned and ending in this one's digest."""
-    wanted, ending = printable(record_id), id_digest(record_id)
+    wanted, endings = printable(record_id), endings_of(record_id)
     return [
         position
         for position, text in enumerate(id_texts(document["ids"]))
-        if text is not None and (text == wanted or text.endswith(ending))
+        if text is not None and (text == wanted or text.endswith(endings))
     ]

@@ -1,12 +1,14 @@
 """Checks each chain in a store, in one pass and in flat memory."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sieveline.audit.chain import START, Checkpoint, audit_key, is_keyed, key_fault, link, sha256
+from sieveline.audit.chain import START, Checkpoint, is_keyed, key_fault, link, sha256
 from sieveline.audit.entry import PRUNE, RUN, Entry, reading
 from sieveline.audit.store import Store
+from sieveline.engine.ids import audit_key
 from sieveline.errors import AuditError
 
 MOST_FAULTS = 20  # for each log; the rest are only counted
@@ -52,15 +54,22 @@ class Verdict(NamedTuple):
         return not self.faults and not any(log.faults for log in self.logs)
 
 
-def verify(store: Store, checkpoints: Iterable[Checkpoint] = ()) -> Verdict:
-    """Checks every log, with the key in SIEVELINE_AUDIT_KEY if there is one."""
-    checkpoints = list(dict.fromkeys(checkpoints))
+def verify(
+    store: Store, checkpoints: Iterable[Checkpoint] = (), advance: Callable[[], None] = lambda: None
+) -> Verdict:
+    """Checks every log, with the key in SIEVELINE_AUDIT_KEY if there is one.
+
+    `advance` is called for each entry read.
+    """
+    given: defaultdict[str, list[Checkpoint]] = defaultdict(list)
+    for checkpoint in dict.fromkeys(checkpoints):
+        given[checkpoint.log].append(checkpoint)
     logs = store.logs()
     faults = [
         f"a checkpoint names log {log}, which is not here: it was removed or replaced"
-        for log in sorted({checkpoint.log for checkpoint in checkpoints} - set(logs))
+        for log in sorted(set(given) - set(logs))
     ]
-    verdicts = [_verify_log(store, log, [c for c in checkpoints if c.log == log]) for log in logs]
+    verdicts = [_verify_log(store, log, given[log], advance) for log in logs]
     try:
         faults += store.faults()
     except AuditError as error:
@@ -72,13 +81,15 @@ def has_own_hash(entry: Entry, key: bytes | None) -> bool:
     return entry.hash == link(entry.log, entry.seq, entry.prev, sha256(entry.body), key)
 
 
-def _verify_log(store: Store, log: str, checkpoints: Sequence[Checkpoint]) -> LogVerdict:
+def _verify_log(
+    store: Store, log: str, checkpoints: Sequence[Checkpoint], advance: Callable[[], None]
+) -> LogVerdict:
     key = audit_key()
     if fault := key_fault(log, key):
         hint = "" if is_keyed(log) else "; if it should be, it was rewritten without the key"
         return LogVerdict(log, faults=[Fault(None, fault + hint)], fault_count=1)
     while True:
-        verdict = _Walk(store, log, key, checkpoints).verdict()
+        verdict = _Walk(store, log, key, checkpoints).verdict(advance)
         if not verdict.faults or not _was_pruned_meanwhile(store, verdict):
             return verdict
 
@@ -104,11 +115,12 @@ class _Walk:
         self._hashes: dict[int, str | None] = dict.fromkeys(c.seq for c in checkpoints)
         self._policies: set[str] = set()
 
-    def verdict(self) -> LogVerdict:
+    def verdict(self, advance: Callable[[], None]) -> LogVerdict:
         found = self._found
         try:
             for entry in self._store.entries(found.log):
                 self._visit(entry)
+                advance()
         except AuditError as error:
             seq = self._last.seq
             self._fault(seq + 1, f"it cannot be checked past entry {seq}: {error}")

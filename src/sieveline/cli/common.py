@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sieveline.errors import InputError
+from sieveline.telemetry.text import inert
 
 PolicyArgument = Annotated[Path, typer.Argument(metavar="POLICY", help="A TOML policy file.")]
 AuditOption = Annotated[
@@ -20,6 +21,12 @@ AuditOption = Annotated[
         help="The audit log. The default is in your state folder.",
     ),
 ]
+CaptureOption = Annotated[
+    bool,
+    typer.Option(
+        "--capture", help="Keep each input in the log, before any redaction, for `audit replay`."
+    ),
+]
 BindOption = Annotated[
     list[str] | None,
     typer.Option("--bind", metavar="K=V", help="A value for a `bound` placeholder, or the tenant."),
@@ -27,9 +34,13 @@ BindOption = Annotated[
 
 
 def audit_location(given: str | None) -> str:
+    if given == "":  # such as an unset shell variable, which must not stand for another log
+        raise InputError("--audit is empty; give the audit log's path")
+    if given:
+        return given
     import platformdirs
 
-    return given or str(platformdirs.user_state_path("sieveline") / "audit.db")
+    return str(platformdirs.user_state_path("sieveline") / "audit.db")
 
 
 def named_values(option: str, pairs: Iterable[str] | None) -> dict[str, Any]:
@@ -50,10 +61,7 @@ def named_values(option: str, pairs: Iterable[str] | None) -> dict[str, Any]:
 
 
 def terminal_text(text: str) -> str:
-    """`text` with control and direction characters spelled out, so that it stays text."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return inert(text, sys.maxsize)
 
 
 def write_result(text: str) -> None:

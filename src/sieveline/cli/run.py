@@ -1,14 +1,17 @@
 """`sieveline run`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from sieveline.audit.log import AuditLog
 from sieveline.cli.common import (
     AuditOption,
     BindOption,
+    CaptureOption,
     PolicyArgument,
     audit_location,
     named_values,
@@ -38,12 +41,20 @@ def run(
     ] = None,
     bound: BindOption = None,
     audit: AuditOption = None,
+    capture: CaptureOption = False,
     no_audit: Annotated[bool, typer.Option("--no-audit", help="Write no audit entry.")] = False,
 ) -> None:
     """Shape one tool result. JSON goes to stdout; the stage table and any notice to stderr.
 
-    Example: sieveline run policy.toml result.json --arg q="connection timeout"
+    \b
+    Examples:
+      sieveline run policy.toml result.json --arg q="connection timeout"
+      cat rows.jsonl | sieveline run policy.toml --tool search --capture
     """
+    if capture and no_audit:
+        raise InputError(
+            "--capture keeps the input in the audit log, so it cannot go with --no-audit"
+        )
     policy = Policy.load(policy_file)
     if tool is None and len(policy.rules) > 1:
         patterns = ", ".join(rule.match for rule in policy.rules)
@@ -52,8 +63,8 @@ def run(
         tool = policy.rules[0].match
     arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
     result = read_input(file)
-    log = None if no_audit else audit_location(audit)
     with (
+        nullcontext() if no_audit else AuditLog(audit_location(audit), capture=capture) as log,
         instrument(audit=log, log_level="warning", log_to_stderr=True),
         bind(**bindings),
         trace() as recorded,

@@ -1,6 +1,8 @@
 """Reads record ids, and takes secrets out of them before they are recorded anywhere."""
 
 import hashlib
+import hmac
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +16,8 @@ from sieveline.tokens.json_text import plain, printable
 Scrubber = Callable[[list[str]], list[str]]
 
 LONGEST_ID = 1024
-DIGEST_MARK = " sha256:"
+KEY_VARIABLE = "SIEVELINE_AUDIT_KEY"
+DIGEST_MARK, KEYED_DIGEST_MARK = " sha256:", " hmac:"
 SECRET_NAME = re.compile(
     r"token|secret|passw|pwd|credential|signature|session|auth(?!or(?!i[sz]))|jwt|bearer"
     r"|(?:api|access|private|account|app|subscription)[-_]?key|(?:^|[-_.])(?:key|sig|code|sid|pass|otp)$",
@@ -47,16 +50,28 @@ def safe_ids(raw: list[Any], scrubbers: Sequence[Scrubber]) -> list[Any]:
         cleaned = scrub(cleaned)
     if cleaned == texts and max(map(len, texts), default=0) <= LONGEST_ID:
         return ids
+    key = audit_key()
     return [
-        found if clean == text and len(text) <= LONGEST_ID else clean[:LONGEST_ID] + id_digest(text)
+        found
+        if clean == text and len(text) <= LONGEST_ID
+        else clean[:LONGEST_ID] + id_digest(text, key)
         for found, text, clean in zip(ids, texts, cleaned, strict=True)
     ]
 
 
-def id_digest(original: str) -> str:
-    """The ending of a cleaned id, by which the original finds it."""
-    digest = hashlib.sha256(original.encode(errors="surrogatepass"))
-    return DIGEST_MARK + digest.hexdigest()[:24]
+def audit_key() -> bytes | None:
+    return os.fsencode(os.environ.get(KEY_VARIABLE, "")) or None
+
+
+def id_digest(original: str, key: bytes | None) -> str:
+    """The ending of a cleaned id, by which the original finds it.
+
+    With a key, whoever reads a span or the log cannot test guesses at what the id lost.
+    """
+    data = original.encode(errors="surrogatepass")
+    if key:
+        return KEYED_DIGEST_MARK + hmac.digest(key, b"id " + data, "sha256").hex()[:24]
+    return DIGEST_MARK + hashlib.sha256(data).hexdigest()[:24]
 
 
 def _as_json(value: Any) -> Any:

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import sieveline as sl
 from benchmarks.fleet import outage_trial
 from sieveline.audit.answers import why
-from sieveline.audit.chain import KEY_VARIABLE, Checkpoint
+from sieveline.audit.chain import Checkpoint
 from sieveline.audit.fleet import store as store_module
 from sieveline.audit.fleet.client import Unavailable
 from sieveline.audit.fleet.documents import MAPPING
@@ -26,6 +26,7 @@ from sieveline.audit.prune import prune
 from sieveline.audit.store import Query
 from sieveline.audit.verify import verify
 from sieveline.cli.main import build_app
+from sieveline.engine.ids import KEY_VARIABLE
 from sieveline.errors import AuditError
 from tests.support.audit_logs import (
     DAY,

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, Literal
 
-from sieveline.audit.answers import Answer, _records, actual_fates, summary
-from sieveline.audit.entry import Entry, decode_run, reading
+from sieveline.audit.answers import run_in_full
+from sieveline.audit.entry import Entry, reading
 from sieveline.audit.export import otlp_json
 from sieveline.audit.export.batches import Batch
 from sieveline.audit.export.signals import Signal, items_of, resource_attributes
@@ -21,7 +21,6 @@ from sieveline.tokens.json_text import dump
 Format = Literal["jsonl", "csv", "otlp-json"]
 Write = Callable[[bytes], object]
 
-_AS_STORED = ("span_id", "tokenizer", "bindings", "id_field", "digests", "policy")
 _RUN_COLUMNS = (
     *("time", "run_id", "tool", "tenant", "policy_name", "fingerprint"),
     *("enforced", "error", "altered"),
@@ -56,19 +55,6 @@ def write_runs(
 
 def otlp_batch(signal: Signal, write: Write) -> Batch:
     return Batch(partial(otlp_json.request, signal, resource_attributes()), write)
-
-
-def run_in_full(entry: Entry) -> Answer:
-    """The run with each record's fate spelled out, so that it needs nothing else to be read."""
-    document = entry.document()
-    run, _ = decode_run(entry, document)
-    with reading(entry):
-        return {
-            **summary(entry),
-            **{name: document[name] for name in _AS_STORED},
-            "stages": document["steps"],
-            "records": _records(run, actual_fates(run)),
-        }
 
 
 def _converted(

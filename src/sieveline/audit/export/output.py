@@ -14,12 +14,12 @@ _DATABASE_START = b"SQLite format 3\0"
 
 @contextmanager
 def private_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
         with target.open("wb") as stream:
             yield stream
         return
-    target = target.resolve()
+    target = Path(os.path.realpath(target))
     if _is_database(target.with_name(target.name.removesuffix("-wal").removesuffix("-shm"))):
         raise InputError(f"{path} belongs to a database, such as an audit log; name another file")
     try:

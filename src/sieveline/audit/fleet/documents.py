@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from sieveline.audit.chain import Checkpoint, content_digest, sha256
 from sieveline.audit.entry import RUN, Document, Entry, id_texts, reading
-from sieveline.engine.ids import DIGEST_MARK, id_digest
+from sieveline.audit.store import endings_of
+from sieveline.engine.ids import DIGEST_MARK, KEYED_DIGEST_MARK
 from sieveline.tokens.json_text import printable
 
 POLICY, ORIGIN, DAMAGED = "policy", "origin", "damaged"  # kinds of document, beside the entries'
@@ -105,12 +106,17 @@ def term(text: str) -> str:
 
 def terms_for(record_id: str) -> list[str]:
     """An entry in which `positions_of` finds this id has one of these."""
-    return [term(record_id), id_digest(record_id)]
+    return [term(record_id), *endings_of(record_id)]
 
 
 def _id_terms(texts: Iterable[str | None]) -> list[str]:
     distinct = [text for text in dict.fromkeys(texts) if text is not None]
-    endings = [term(text[text.rindex(DIGEST_MARK) :]) for text in distinct if DIGEST_MARK in text]
+    endings = [
+        term(text[text.rindex(mark) :])
+        for mark in (DIGEST_MARK, KEYED_DIGEST_MARK)
+        for text in distinct
+        if mark in text
+    ]
     return [text if len(text) <= _LONGEST_TERM else term(text) for text in distinct] + endings
 
 

@@ -5,7 +5,8 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from sieveline.audit.chain import Checkpoint, audit_key, is_keyed, key_fault, sha256
+from sieveline.audit.chain import Checkpoint, is_keyed, key_fault, sha256
+from sieveline.audit.database import log_path
 from sieveline.audit.entry import Entry
 from sieveline.audit.fleet.address import Address
 from sieveline.audit.fleet.bulk import BulkWriter
@@ -15,6 +16,7 @@ from sieveline.audit.fleet.documents import entry_key, origin_part
 from sieveline.audit.fleet.index import Index
 from sieveline.audit.fleet.turns import turn
 from sieveline.audit.local import SHIP_CURSOR, LocalStore
+from sieveline.engine.ids import audit_key
 from sieveline.errors import AuditError
 
 BATCH_ENTRIES = 1000
@@ -36,13 +38,14 @@ class Shipper:
     ) -> None:
         self.address = Address.parse(url)
         self.shipped = 0  # how many entries this shipper has moved the cursor past
-        self._path = Path(path).expanduser().resolve()
+        self._path = log_path(path)
         self._cursor_name = f"{SHIP_CURSOR}{self.address}"
         self._lock_file = Path(f"{self._path}-ship-{sha256(self._cursor_name.encode())[:8]}")
         self._index = Index(self.address)
         self._writer = BulkWriter(self._index)
         self._key = audit_key()
         self._on_fault = on_fault
+        self.advance: Callable[[], None] = lambda: None  # called for each entry sent
         self._store: LocalStore | None = None
         self._reported: set[str] = set()
         self._policies: set[str] = set()
@@ -114,6 +117,8 @@ class Shipper:
                 raise Unavailable(f"the index {self.address} was replaced")
             delivery.send(batch)
             start = batch[-1].seq
+            for _ in batch:
+                self.advance()
             if delivery.is_safe:
                 self._local.set_cursor(self._cursor_name, start, log)
                 self.shipped += len(batch)

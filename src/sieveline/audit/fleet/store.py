@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from sieveline.audit.chain import Checkpoint, audit_key
+from sieveline.audit.chain import Checkpoint
 from sieveline.audit.entry import PRUNE, RUN, Document, Entry, reading
 from sieveline.audit.fleet import documents
 from sieveline.audit.fleet.address import Address
@@ -12,6 +12,7 @@ from sieveline.audit.fleet.documents import Key, Part, entry_key, term
 from sieveline.audit.fleet.index import Index
 from sieveline.audit.store import Query, positions_of
 from sieveline.audit.verify import MOST_FAULTS
+from sieveline.engine.ids import audit_key
 
 _LOGS_AT_A_TIME = 1000
 _PLACE = ("log", "seq", "rival", "part")

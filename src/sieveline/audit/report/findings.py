@@ -1,16 +1,17 @@
 """Reads a store once to verify it, and once for what the report says."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from sieveline.audit.answers import intact_policy
-from sieveline.audit.chain import Checkpoint, audit_key, key_fault
+from sieveline.audit.chain import Checkpoint, key_fault
 from sieveline.audit.entry import Entry, decode_run, reading
 from sieveline.audit.report.totals import Totals
 from sieveline.audit.store import Query, Store
 from sieveline.audit.verify import Verdict, verify
+from sieveline.engine.ids import audit_key
 from sieveline.engine.run import Run
 from sieveline.errors import AuditError
 from sieveline.records.fields import all_are
@@ -52,7 +53,7 @@ def gather(
     detail: int = DETAIL,
     advance: Callable[[], None] = lambda: None,
 ) -> Findings:
-    verdict = verify(cast(Store, _Watched(store, advance)), checkpoints)
+    verdict = verify(store, checkpoints, advance)
     found = Findings(store.location, query, verdict)
     # Runs that arrive from now on were not verified, so the page must not vouch for them.
     ends = {log.log: _last_verified(log.head) if not log.faults else None for log in verdict.logs}
@@ -79,22 +80,6 @@ def gather(
             chosen[order] = entry
     found.embedded = [chosen[order] for order in sorted(chosen, reverse=True)]
     return found
-
-
-class _Watched:
-    """A store that tells of each entry that `verify` reads."""
-
-    def __init__(self, store: Store, advance: Callable[[], None]) -> None:
-        self._store = store
-        self._advance = advance
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._store, name)
-
-    def entries(self, log: str, after: int = 0) -> Iterator[Entry]:
-        for entry in self._store.entries(log, after):
-            self._advance()
-            yield entry
 
 
 class _Latest:
@@ -150,5 +135,5 @@ def _descriptions(store: Store, totals: Totals) -> dict[str, Any]:
     """A stored policy that fails its digest is left out: it is not what the runs were under."""
     changed = (version for _, *pair in totals.switches for version in pair)
     digests = {digest for digest, _ in (*totals.funnels, *changed)}
-    found = {digest: intact_policy(store, {"policy": {"sha256": digest}}) for digest in digests}
+    found = {digest: intact_policy(store, digest) for digest in digests}
     return {digest: policy for digest, policy in found.items() if policy is not None}

@@ -11,8 +11,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from sieveline.audit.answers import run_in_full
 from sieveline.audit.entry import id_texts, reading
-from sieveline.audit.export.files import run_in_full
 from sieveline.audit.report.charts import chart, moment
 from sieveline.audit.report.differences import differences
 from sieveline.audit.report.findings import Findings

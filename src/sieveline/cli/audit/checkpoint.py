@@ -1,14 +1,21 @@
 """`sieveline audit checkpoint`."""
 
 from sieveline.audit.chain import START, Checkpoint
-from sieveline.cli.audit import display
-from sieveline.cli.audit.options import JsonOption, opened
+from sieveline.cli.audit import display, options
 from sieveline.cli.common import AuditOption, say
 
 
-def checkpoint(audit: AuditOption = None, as_json: JsonOption = False) -> None:
-    """Print the head of each log's chain. Keep it elsewhere, for `verify --checkpoint`."""
-    with opened(audit) as store:
+def checkpoint(audit: AuditOption = None, as_json: options.Json = False) -> None:
+    """Print the head of each log's chain.
+
+    Keep it where the log's writers cannot change it, for `verify --checkpoint`.
+
+    \b
+    Examples:
+      sieveline audit checkpoint > checkpoint.txt
+      sieveline audit checkpoint --audit https://search.example.com:9200/audit
+    """
+    with options.opened(audit) as store:
         heads = {log: store.head(log) for log in store.logs()}
     found = [h.checkpoint if h else str(Checkpoint(log, 0, START)) for log, h in heads.items()]
     if as_json:

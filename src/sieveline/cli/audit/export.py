@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sieveline.audit.store import Query, Store, is_url
+from sieveline.cli.audit import options
 from sieveline.cli.audit.display import count
-from sieveline.cli.audit.options import (
-    SinceOption,
-    TenantOption,
-    ToolOption,
-    UntilOption,
-    opened,
-    query_from,
-)
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say, write_json
 from sieveline.errors import InputError
@@ -73,19 +66,25 @@ def export(
     from_start: Annotated[
         bool, typer.Option("--from-start", help="Also send what the collector has confirmed.")
     ] = False,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tool: ToolOption = None,
-    tenant: TenantOption = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    tool: options.Tool = None,
+    tenant: options.Tenant = None,
 ) -> None:
-    """Send runs to an OTLP collector, or write them as JSON Lines, CSV or OTLP/JSON.
+    """Send runs to an OTLP collector, or to a file.
 
     Without --to, --output or --format, the OTEL_EXPORTER_OTLP_* variables name the collector.
     A collector gets only what it has not yet confirmed. Exits with 1 if a run is left out.
+
+    \b
+    Examples:
+      sieveline audit export --to http://localhost:4318 --follow
+      sieveline audit export --since 7d -o runs.csv
+      sieveline audit export --format jsonl
     """
     from sieveline.audit.export.watcher import Watcher
 
-    query, watcher = query_from(since, until, tool, tenant), Watcher(_note)
+    query, watcher = options.query_from(since, until, tool, tenant), Watcher(_note)
     signals: list[Signal] = [name.value for name in dict.fromkeys(signal or ())]
     if output is None and form is None:
         _to_collector(audit, query, watcher, to, signals, protocol, follow, from_start)
@@ -93,7 +92,7 @@ def export(
         raise InputError("--to, --protocol, --follow and --from-start are not for files")
     else:
         chosen = _format_of(output or "-", form, signals)
-        with opened(audit) as store:
+        with options.opened(audit) as store:
             _to_file(store, query, watcher, output or "-", chosen, [*signals, "traces"][0])
     if watcher.faults:
         raise typer.Exit(1)
@@ -120,7 +119,10 @@ def _to_collector(
             "or --format jsonl for stdout"
         )
     try:
-        with opened(audit) as store, progress("Exporting") as watcher.advance:
+        with options.opened(audit) as store, progress("Exporting") as watcher.advance:
+            if is_url(store.location):  # such as rival entries, which no cursor would come to
+                for fault in store.faults():
+                    watcher.fault(fault)
             collector.export(store, targets, query, watcher, follow=follow, from_start=from_start)
     except Undelivered as error:
         _note(f"sieveline: {error}\nThe next export sends whatever was not confirmed.")
@@ -150,10 +152,9 @@ def _to_file(
     from sieveline.audit.export.files import write_runs
     from sieveline.audit.export.output import private_file
 
-    is_shown = output == "-" and sys.stdout.isatty()
-    with progress("Exporting", not is_shown) as watcher.advance:
+    with progress("Exporting", streams=output == "-") as watcher.advance:
         if output == "-":
-            write = _show if is_shown and form != "csv" else sys.stdout.buffer.write
+            write = _show if sys.stdout.isatty() and form != "csv" else sys.stdout.buffer.write
             write_runs(store.find(query), form, write, watcher, signal)
             sys.stdout.buffer.flush()
             return

@@ -7,16 +7,8 @@ from typing import Annotated
 import typer
 
 from sieveline.audit.answers import Answer, summary
-from sieveline.cli.audit import display
-from sieveline.cli.audit.options import (
-    JsonOption,
-    SinceOption,
-    TenantOption,
-    ToolOption,
-    UntilOption,
-    opened,
-    query_from,
-)
+from sieveline.cli.audit import display, options
+from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say
 
 _TABLE_ROWS = 50
@@ -25,30 +17,41 @@ _HEADINGS = ("time (UTC)", "run", "tool", "tenant", "policy", "records", "tokens
 
 def list_(
     audit: AuditOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tool: ToolOption = None,
-    tenant: TenantOption = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    tool: options.Tool = None,
+    tenant: options.Tenant = None,
     limit: Annotated[
         int | None,
         typer.Option(
             min=1, max=10**9, metavar="N", help="The latest N. Default: 50, or all with --json."
         ),
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
-    """List runs, oldest first."""
-    query = query_from(since, until, tool, tenant)
+    """List runs, oldest first.
+
+    \b
+    Examples:
+      sieveline audit list --since 24h --tool search
+      sieveline audit list --since 2026-03-31 --until 2026-03-31 --json
+    """
+    query = options.query_from(since, until, tool, tenant)
     altered: list[Answer] = []
 
     def summaries() -> Iterator[Answer]:
         for run in map(summary, entries):
+            advance()
             if run["altered"]:
                 altered.append(run)
             yield run
 
     limit = limit or (None if as_json else _TABLE_ROWS)
-    with opened(audit) as store, display.distrusting(altered):
+    with (
+        options.opened(audit) as store,
+        display.distrusting(altered),
+        progress("Listing", streams=True) as advance,
+    ):
         entries = store.find(query, newest_first=limit is not None)
         runs = [*islice(summaries(), limit)][::-1] if limit else summaries()
         if as_json:

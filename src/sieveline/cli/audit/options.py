@@ -1,10 +1,13 @@
-"""The options that choose runs, shared by the audit commands."""
+"""The options that the audit commands share, and what is made of them."""
 
+import os
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sieveline.audit.chain import Checkpoint
 from sieveline.audit.local import LocalStore
 from sieveline.audit.store import Query, Store, is_url, open_store
 from sieveline.audit.times import parse_time
@@ -13,20 +16,26 @@ from sieveline.errors import InputError
 
 TIME_HELP = "an ISO date or time (UTC unless it has an offset), or an age such as 12h or 7d"
 
-SinceOption = Annotated[
+Since = Annotated[
     str | None, typer.Option("--since", metavar="TIME", help=f"Runs from then on: {TIME_HELP}.")
 ]
-UntilOption = Annotated[
+Until = Annotated[
     str | None,
     typer.Option("--until", metavar="TIME", help="Runs before then. A date includes its day."),
 ]
-ToolOption = Annotated[
-    str | None, typer.Option("--tool", metavar="NAME", help="Runs of this tool.")
-]
-TenantOption = Annotated[
+Tool = Annotated[str | None, typer.Option("--tool", metavar="NAME", help="Runs of this tool.")]
+Tenant = Annotated[
     str | None, typer.Option("--tenant", metavar="NAME", help="Runs bound to this tenant.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Checkpoints = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--checkpoint",
+        metavar="C",
+        help="An earlier checkpoint that the log must hold, or a file of them. May repeat.",
+    ),
+]
 
 
 def query_from(since: str | None, until: str | None, tool: str | None, tenant: str | None) -> Query:
@@ -37,14 +46,34 @@ def query_from(since: str | None, until: str | None, tool: str | None, tenant: s
     return Query(start, end, tool, tenant)
 
 
+def checkpoints_from(given: list[str] | None) -> list[Checkpoint]:
+    checkpoints: list[Checkpoint] = []
+    for value in given or ():
+        # A fleet's checkpoints are too many for one argument.
+        text = Path(value).read_text("utf-8", "replace") if os.path.exists(value) else value
+        if not (words := text.replace("\ufeff", "").split()):
+            raise InputError(
+                "--checkpoint is empty; give what `sieveline audit checkpoint` printed"
+            )
+        checkpoints += map(Checkpoint.parse, words)
+    return checkpoints
+
+
 def opened(audit: str | None) -> closing[Store]:
     """The store that `--audit` names, for a `with` block."""
-    return closing(open_store(audit_location(audit)))
+    return closing(open_store(_location(audit)))
 
 
 def opened_file(audit: str | None, command: str) -> closing[LocalStore]:
     """The same, for a command that cannot work on a cluster."""
-    location = audit_location(audit)
+    location = _location(audit)
     if is_url(location):
         raise InputError(f"{command} works on a local log, not on a cluster; give --audit a path")
     return closing(LocalStore(location))
+
+
+def _location(audit: str | None) -> str:
+    location = audit_location(audit)
+    if audit is None and not os.path.exists(location):
+        raise InputError(f"there is no log at {location}; name one with --audit or SIEVELINE_AUDIT")
+    return location

@@ -1,32 +1,46 @@
 """Shows that a long job is getting on, if somebody is watching."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 _QUIET_SECONDS = 0.5  # a job that is done by then shows nothing
 
 
 @contextmanager
-def progress(label: str, wanted: bool = True) -> Iterator[Callable[[], None]]:
-    """Gives a function to call for each entry read."""
-    if not (wanted and sys.stderr.isatty()):
+def progress(label: str, *, streams: bool = False) -> Iterator[Callable[[], None]]:
+    """Gives a function to call for each entry read.
+
+    A job that `streams` its output to a terminal shows its progress by that.
+    """
+    if not sys.stderr.isatty() or (streams and sys.stdout.isatty()):
         yield lambda: None
         return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), f"{label}: {{task.completed:,}} entries read", TimeElapsedColumn()
-    display = Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    )
-    task, shows_at = display.add_task(label, total=None), time.monotonic() + _QUIET_SECONDS
+    entries, shows_at = 0, time.monotonic() + _QUIET_SECONDS
     with ExitStack() as stack:
 
         def advance() -> None:
-            display.advance(task)
-            if not display.live.is_started and time.monotonic() > shows_at:
-                stack.enter_context(display)
+            nonlocal entries, shows_at
+            entries += 1
+            if time.monotonic() > shows_at:
+                shows_at = math.inf
+                stack.enter_context(_spinner(lambda: f"{label}: {entries:,} entries read"))
 
         yield advance
+
+
+def _spinner(text: Callable[[], str]) -> AbstractContextManager[object]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    spinner = Spinner("line")
+
+    def current() -> Spinner:
+        spinner.update(text=text())
+        return spinner
+
+    console = Console(stderr=True)
+    return Live(console=console, get_renderable=current, transient=True, redirect_stdout=False)

@@ -6,8 +6,9 @@ import typer
 
 from sieveline.audit import prune as retention
 from sieveline.audit.times import parse_time
+from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell, count
-from sieveline.cli.audit.options import TIME_HELP, JsonOption, opened_file
+from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say, write_json
 from sieveline.errors import InputError
 from sieveline.tokens.json_text import to_json
@@ -15,7 +16,7 @@ from sieveline.tokens.json_text import to_json
 
 def prune(
     before: Annotated[
-        str, typer.Option(metavar="TIME", help=f"Remove what is older: {TIME_HELP}.")
+        str, typer.Option(metavar="TIME", help=f"Remove what is older: {options.TIME_HELP}.")
     ],
     audit: AuditOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
@@ -23,22 +24,27 @@ def prune(
         list[str] | None,
         typer.Option(metavar="CURSOR", help="Stop keeping entries for a cluster that is gone."),
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Remove old entries and their captured inputs. The rest still verifies.
+    """Remove old entries and their captured inputs.
 
-    Example: sieveline audit prune --before 90d
+    The rest still verifies, and the prune is itself recorded.
+
+    \b
+    Examples:
+      sieveline audit prune --before 90d --dry-run
+      sieveline audit prune --before 2026-01-01
     """
     before_ns = parse_time(before)
     if forget and dry_run:
         raise InputError("--forget changes the log, so it cannot go with --dry-run")
-    with opened_file(audit, "prune") as store:
+    with options.opened_file(audit, "prune") as store, progress("Verifying") as advance:
         known = store.cursors()
         if unknown := set(forget or ()) - set(known):
             raise InputError(f"there is no cursor {min(unknown)!r}; the log has {list(known)}")
         for name in forget or ():
             store.drop_cursor(name)
-        pruned = retention.prune(store, before_ns, dry_run=dry_run)
+        pruned = retention.prune(store, before_ns, dry_run=dry_run, advance=advance)
     if as_json:
         write_json(to_json(pruned._asdict()))
     else:

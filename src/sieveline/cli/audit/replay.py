@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sieveline.audit.answers import one_run
-from sieveline.cli.audit import display
-from sieveline.cli.audit.options import (
-    JsonOption,
-    SinceOption,
-    TenantOption,
-    ToolOption,
-    UntilOption,
-    opened_file,
-    query_from,
-)
+from sieveline.cli.audit import display, options
+from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, BindOption, named_values, say
 from sieveline.engine.run import Fate
 from sieveline.errors import AuditError, InputError
@@ -25,7 +17,7 @@ from sieveline.errors import AuditError, InputError
 if TYPE_CHECKING:
     from sieveline.audit.replay import Difference, Replay
 
-_HOW_TO_CAPTURE = "inputs are kept only by AuditLog(path, capture=True)"
+_HOW_TO_CAPTURE = "keep inputs with --capture on `run` or `proxy`, or AuditLog(path, capture=True)"
 
 
 def replay(
@@ -41,23 +33,28 @@ def replay(
     ] = None,
     bound: BindOption = None,
     audit: AuditOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tool: ToolOption = None,
-    tenant: TenantOption = None,
-    as_json: JsonOption = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    tool: options.Tool = None,
+    tenant: options.Tenant = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Run captured inputs again, and check that they give the same result.
+    """Run captured inputs again, and compare the results.
 
-    Exits with 1 if one does not. With --policy, show which records another policy would have
-    let in or kept out.
+    Exits with 1 if one differs. With --policy, show which records another policy would have
+    let in or kept out. `sieveline run` and `proxy` capture inputs with --capture.
+
+    \b
+    Examples:
+      sieveline audit replay f23d9bfa
+      sieveline audit replay --since 7d --policy stricter.toml
     """
     from sieveline.audit import replay as replaying
     from sieveline.policy.policy import Policy
 
     if (arg or bound) and policy is None:
         raise InputError("--arg and --bind go with --policy; a run is replayed with its own")
-    query = query_from(since, until, tool, tenant)
+    query = options.query_from(since, until, tool, tenant)
     other = Policy.load(policy) if policy else None
     values = named_values("--arg", arg), named_values("--bind", bound)
     outcomes: Counter[str] = Counter()
@@ -66,6 +63,7 @@ def replay(
         for entry in store.find(query) if run_id is None else [one_run(store, run_id, query)]:
             result = replaying.replay(store, entry, other, *values)
             outcomes[result.outcome] += 1
+            advance()
             if run_id is not None and result.outcome == "refused":
                 raise AuditError(f"the run cannot be replayed: {display.cell(result.notes[0])}")
             if result.outcome != "not_captured":
@@ -73,7 +71,10 @@ def replay(
         if outcomes.total() == outcomes["not_captured"]:
             raise AuditError(f"no matching run has a captured input; {_HOW_TO_CAPTURE}")
 
-    with opened_file(audit, "replay") as store:
+    with (
+        options.opened_file(audit, "replay") as store,
+        progress("Replaying", streams=True) as advance,
+    ):
         if as_json:
             display.json_array(map(_as_json, replays()))
         else:

@@ -1,22 +1,22 @@
 """`sieveline audit report`."""
 
 import sys
-from typing import Annotated
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sieveline.audit.chain import Checkpoint
-from sieveline.cli.audit.options import (
-    SinceOption,
-    TenantOption,
-    ToolOption,
-    UntilOption,
-    opened,
-    query_from,
-)
+from sieveline.audit.store import Query
+from sieveline.cli.audit import options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say
-from sieveline.errors import InputError
+
+if TYPE_CHECKING:
+    from sieveline.audit.report.findings import Findings
+
+_DETAIL = 2000
 
 
 def report(
@@ -24,41 +24,50 @@ def report(
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="The page to write, or -.")
     ] = "audit-report.html",
-    checkpoint: Annotated[
-        list[str] | None,
-        typer.Option(metavar="C", help="An earlier checkpoint that the log must hold. May repeat."),
-    ] = None,
+    checkpoint: options.Checkpoints = None,
     detail: Annotated[
         int, typer.Option(min=0, metavar="N", help="How many runs to embed with their records.")
-    ] = 2000,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tool: ToolOption = None,
-    tenant: TenantOption = None,
+    ] = _DETAIL,
+    since: options.Since = None,
+    until: options.Until = None,
+    tool: options.Tool = None,
+    tenant: options.Tenant = None,
 ) -> None:
-    """Verify the log, and write one self-contained HTML page about its runs.
+    """Verify the log, and write an HTML page about it.
 
     If the chain is broken or cannot be checked, the page says so and the exit status is 1.
-    """
-    from sieveline.audit.export.output import private_file
-    from sieveline.audit.report.findings import gather
-    from sieveline.audit.report.page import render
 
-    query = query_from(since, until, tool, tenant)
-    if any(not text.strip() for text in checkpoint or ()):
-        raise InputError("--checkpoint is empty; give what `sieveline audit checkpoint` printed")
-    words = " ".join(checkpoint or ()).replace("\ufeff", "").split()
-    checkpoints = list(map(Checkpoint.parse, words))
-    with opened(audit) as store, progress("Reporting") as advance:
-        findings = gather(store, query, checkpoints, detail, advance)
-    if output == "-":
-        sys.stdout.buffer.write(render(findings))
-        sys.stdout.buffer.flush()
-    else:
-        with private_file(output) as file:
-            file.write(render(findings))
+    \b
+    Examples:
+      sieveline audit report --since 7d -o week.html
+      sieveline audit report --checkpoint checkpoint.txt
+    """
+    query = options.query_from(since, until, tool, tenant)
+    findings = write_report(audit, query, output, options.checkpoints_from(checkpoint), detail)
+    if output != "-":
         embedded = f"{len(findings.embedded):,} of {findings.totals.all.runs:,} runs"
         say(f"Wrote {output}, with the records of {embedded}.", error=True)
     if findings.status in ("broken", "unverified"):
         say(f"The chain is {findings.status}; the page says why.", error=True)
         raise typer.Exit(1)
+
+
+def write_report(
+    audit: str | None,
+    query: Query,
+    output: str,
+    checkpoints: Sequence[Checkpoint] = (),
+    detail: int = _DETAIL,
+) -> "Findings":
+    from sieveline.audit.export.output import private_file
+    from sieveline.audit.report.findings import gather
+    from sieveline.audit.report.page import render
+
+    # The file comes first, so that a bad path is not found after all the work.
+    destination = nullcontext(sys.stdout.buffer) if output == "-" else private_file(output)
+    with destination as file:
+        with options.opened(audit) as store, progress("Reporting") as advance:
+            findings = gather(store, query, checkpoints, detail, advance)
+        file.write(render(findings))
+        file.flush()
+    return findings

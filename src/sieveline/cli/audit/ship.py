@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sieveline.audit.database import log_path
 from sieveline.audit.store import is_url
 from sieveline.cli.audit.display import count
+from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, audit_location, say
 from sieveline.errors import AuditError, InputError
 
@@ -31,13 +33,21 @@ def ship(
         bool, typer.Option("--follow", help="Keep shipping, through outages, until stopped.")
     ] = False,
     patience: Annotated[
-        float,
+        int,
         typer.Option(
             "--patience", min=0, metavar="SECONDS", help="Give up after this long with no progress."
         ),
     ] = 20,
 ) -> None:
-    """Copy the log to an OpenSearch index. Exits with 1 at a sign of tampering."""
+    """Copy the log to an OpenSearch index.
+
+    Exits with 1 at a sign of tampering.
+
+    \b
+    Examples:
+      sieveline audit ship --to https://search.example.com:9200/audit
+      sieveline audit ship --to http://127.0.0.1:9200/audit --follow
+    """
     from sieveline.audit.fleet.shipper import Shipper
 
     path = audit_location(audit)
@@ -51,8 +61,9 @@ def ship(
 
     with closing(Shipper(path, to, on_fault)) as shipper:
         if follow:
-            _follow(shipper, Path(path).expanduser())
-        _catch_up(shipper, patience)
+            _follow(shipper, log_path(path))
+        with progress("Shipping") as shipper.advance:
+            _catch_up(shipper, patience)
         say(f"Shipped {count(shipper.shipped, 'entry', 'entries')} to {shipper.address}")
     if faults:
         raise typer.Exit(1)
@@ -62,7 +73,7 @@ def _catch_up(shipper: Shipper, patience: float) -> None:
     from sieveline.audit.fleet.client import Unavailable
     from sieveline.audit.fleet.shipper import retry_delay
 
-    failures, progress, since, told = 0, -1, 0.0, ""
+    failures, reached, since, told = 0, -1, 0.0, ""
     while True:
         try:
             if shipper.ship():
@@ -70,8 +81,8 @@ def _catch_up(shipper: Shipper, patience: float) -> None:
             cause, is_failure = "another process is shipping this log", False
         except Unavailable as error:
             cause, is_failure = str(error), True
-        if (cursor := shipper.cursor) != progress:
-            failures, progress, since = 0, cursor, time.monotonic()
+        if (cursor := shipper.cursor) != reached:
+            failures, reached, since = 0, cursor, time.monotonic()
         if (left := since + patience - time.monotonic()) <= 0:
             raise AuditError(f"{cause}; what was not shipped stays in the log")
         failures += is_failure

@@ -5,16 +5,7 @@ from typing import Annotated
 import typer
 
 from sieveline.audit.answers import Answer, details, one_run
-from sieveline.cli.audit import display
-from sieveline.cli.audit.options import (
-    JsonOption,
-    SinceOption,
-    TenantOption,
-    ToolOption,
-    UntilOption,
-    opened,
-    query_from,
-)
+from sieveline.cli.audit import display, options
 from sieveline.cli.common import AuditOption, say, write_json
 from sieveline.tokens.json_text import to_json
 
@@ -22,15 +13,23 @@ from sieveline.tokens.json_text import to_json
 def show(
     run_id: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")],
     audit: AuditOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tool: ToolOption = None,
-    tenant: TenantOption = None,
-    as_json: JsonOption = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    tool: options.Tool = None,
+    tenant: options.Tenant = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Show one run: its policy, its stages and each record's fate."""
-    query = query_from(since, until, tool, tenant)
-    with opened(audit) as store:
+    """Show one run's stages, records and policy.
+
+    `list` and `why` print the start of each run's id, which is enough.
+
+    \b
+    Examples:
+      sieveline audit show f23d9bfa
+      sieveline audit show f23d9bfa --json
+    """
+    query = options.query_from(since, until, tool, tenant)
+    with options.opened(audit) as store:
         run = details(store, one_run(store, run_id, query))
     with display.distrusting([run]):
         if as_json:

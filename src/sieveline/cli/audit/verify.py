@@ -1,37 +1,35 @@
 """`sieveline audit verify`."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from sieveline.audit import verify as checking
-from sieveline.audit.chain import Checkpoint
+from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell, count
-from sieveline.cli.audit.options import JsonOption, opened
+from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say, write_json
-from sieveline.errors import InputError
 from sieveline.tokens.json_text import to_json
 
 
 def verify(
     audit: AuditOption = None,
-    checkpoint: Annotated[
-        list[str] | None,
-        typer.Option(metavar="C", help="An earlier checkpoint that the log must hold. May repeat."),
-    ] = None,
-    as_json: JsonOption = False,
+    checkpoint: options.Checkpoints = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Check that no entry or stored policy was changed, removed, inserted or reordered.
+    """Check that the log has not been edited.
 
+    It finds entries and stored policies that were changed, removed, inserted or reordered.
     A keyed log needs SIEVELINE_AUDIT_KEY. Exits with 1 if the check fails.
+
+    \b
+    Examples:
+      sieveline audit verify --audit audit.db
+      sieveline audit verify --checkpoint checkpoint.txt
     """
-    if any(not text.strip() for text in checkpoint or ()):
-        raise InputError("--checkpoint is empty; give what `sieveline audit checkpoint` printed")
-    # One value can be all that `checkpoint` printed for a fleet, or a file saved with a BOM.
-    words = " ".join(checkpoint or ()).replace("\ufeff", "").split()
-    checkpoints = list(map(Checkpoint.parse, words))
-    with opened(audit) as store:
-        verdict = checking.verify(store, checkpoints)
+    checkpoints = options.checkpoints_from(checkpoint)
+    with options.opened(audit) as store, progress("Verifying") as advance:
+        verdict = checking.verify(store, checkpoints, advance)
     if as_json:
         logs = list(map(_as_json, verdict.logs))
         write_json(to_json({"intact": verdict.intact, "faults": verdict.faults, "logs": logs}))
@@ -41,11 +39,21 @@ def verify(
         for fault in verdict.faults:
             say(f"FAILED: {cell(fault)}")
         if verdict.intact and not all(log.confirmed for log in verdict.logs):
-            say("Without --checkpoint, entries removed from a log's end cannot be noticed.")
+            _warn_of_what_needs_a_checkpoint(verdict.logs)
         if not verdict.logs:
             say("There is no log here.")
     if not verdict.intact:
         raise typer.Exit(1)
+
+
+def _warn_of_what_needs_a_checkpoint(logs: list[checking.LogVerdict]) -> None:
+    unconfirmed = [log for log in logs if not log.confirmed]
+    rewriting = "" if all(log.keyed for log in unconfirmed) else ", or that it was rewritten whole"
+    say(
+        f"No checkpoint was given for {count(len(unconfirmed), 'log')}. Only one can show that "
+        f"a log's end was removed{rewriting}.\nKeep what `sieveline audit checkpoint` prints, "
+        "and pass it to --checkpoint next time."
+    )
 
 
 def _as_json(log: checking.LogVerdict) -> dict[str, Any]:

@@ -5,43 +5,65 @@ from typing import Annotated
 import typer
 
 from sieveline.audit import answers
-from sieveline.cli.audit import display
-from sieveline.cli.audit.options import (
-    JsonOption,
-    SinceOption,
-    TenantOption,
-    ToolOption,
-    UntilOption,
-    opened,
-    query_from,
-)
+from sieveline.audit.entry import decode_run, reading
+from sieveline.audit.store import Query, Store
+from sieveline.cli.audit import display, options
 from sieveline.cli.common import AuditOption, say
+from sieveline.errors import AuditError
+
+_NEEDS_KEY = "An id that was stored redacted or shortened is found only with the key."
 
 
 def why(
     record_id: Annotated[str, typer.Argument(metavar="ID", help="A record's id, as text.")],
     audit: AuditOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    tool: ToolOption = None,
-    tenant: TenantOption = None,
-    as_json: JsonOption = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    tool: options.Tool = None,
+    tenant: options.Tenant = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Say what became of a record each time that it was seen, and under which policy.
+    """Say what became of a record, and under which policy.
 
-    Example: sieveline audit why https://example.com/page --since 7d
+    There is a line for each time that it was seen. A run takes ids from the field that its
+    `id_field` names, or else from "id".
+
+    \b
+    Examples:
+      sieveline audit why doc-3 --since 7d
+      sieveline audit why 'https://example.com/?page=2' --tenant acme --json
+      sieveline audit why -- -42
     """
-    query = query_from(since, until, tool, tenant)
-    with opened(audit) as store:
-        found = answers.why(store, record_id, query)
+    query = options.query_from(since, until, tool, tenant)
+    with options.opened(audit) as store:
+        found, lack = answers.why(store, record_id, query), answers.missing_key(store)
+        if lack and not found:
+            raise AuditError(f"no run has this id as plain text, but {lack}. {_NEEDS_KEY}")
+        absence = "" if found or as_json else _absence(store, record_id, query)
     with display.distrusting(found):
         if as_json:
             display.json_array(found)
         elif found:
             display.table(("time (UTC)", "run", "tool", "policy", "fate", "why"), map(_row, found))
         else:
-            say(f"No matching run in {store.location} has the id {display.cell(record_id)}.")
-            say("Runs are searched by their id_field. Those that were pruned are not searched.")
+            say(absence)
+        if lack:
+            say(f"This may not be all: {lack}. {_NEEDS_KEY}", error=True)
+
+
+def _absence(store: Store, record_id: str, query: Query) -> str:
+    """The usual cause is an id of another field than the runs have, so it shows one of theirs."""
+    text = f"No matching run in {store.location} has the id {display.cell(record_id)}.\n"
+    latest = next(store.find(query, newest_first=True), None)
+    if latest is None:
+        return f"{text}No run is there for these options."
+    run, _ = decode_run(latest)
+    with reading(latest):
+        example = next((found for found in run.ids if found is not None), None)
+    text += f"The latest run took ids from the field {display.cell(run.id_field)}, "
+    if example is None:
+        return f"{text}which none of its records had. A policy's id_field names that field."
+    return f"{text}such as {display.cell(example)}. Runs that were pruned are not searched."
 
 
 def _row(answer: answers.Answer) -> tuple[object, ...]:
