@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import json
+from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
@@ -15,6 +16,7 @@ from langgraph.types import Command
 
 from sieveline.integrations.langchain import Sieveline, shape_documents
 from tests.support.shaped_tools import (
+    ENCODED,
     MARKER,
     PAGE_TOOL,
     assert_first_two_pages,
@@ -99,6 +101,24 @@ def commanding(call_id: Annotated[str, InjectedToolCallId]):
     return Command(update={"messages": [ToolMessage(json.dumps(hits()), tool_call_id=call_id)]})
 
 
+@tool("search")
+def commanding_by_dict(call_id: Annotated[str, InjectedToolCallId]):
+    """A tool."""
+    message = {"role": "tool", "content": json.dumps(hits()), "tool_call_id": call_id}
+    return Command(update={"messages": [message]})
+
+
+@dataclass
+class State:
+    messages: list
+
+
+@tool("search")
+def commanding_by_state(call_id: Annotated[str, InjectedToolCallId]):
+    """A tool."""
+    return Command(update=State([ToolMessage(json.dumps(hits()), tool_call_id=call_id)]))
+
+
 @pytest.mark.parametrize(
     ("own_tool", "is_async"),
     [
@@ -108,6 +128,8 @@ def commanding(call_id: Annotated[str, InjectedToolCallId]):
         (OwnClass(), True),
         (with_artifact, True),
         (commanding, False),
+        (commanding_by_dict, False),
+        (commanding_by_state, False),
         (returning([row | {"type": "file"} for row in hits()]), False),
         (returning([{"type": "text", "text": json.dumps(row)} for row in hits()]), False),
     ],
@@ -121,6 +143,30 @@ def test_an_image_stays():
     [message] = received(policy_of(SCREEN), returning([{"type": "text", "text": MARKER}, image]))
     assert "0 of 1" in message.content[0]["text"]
     assert message.content[1:] == [image]
+
+
+def test_an_image_alone_gets_no_empty_text():
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}
+    assert received(policy_of(SCREEN), returning([image]))[0].content == [image]
+
+
+@pytest.mark.parametrize("name", ["search", "unmatched"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "file", "base64": ENCODED, "mime_type": "text/plain"},
+        {"type": "file", "file": {"file_data": f"data:text/plain;base64,{ENCODED}"}},
+        {"type": "file", "source": {"type": "text", "data": MARKER}},
+        {"type": "file", "data": MARKER},
+        {"type": "file", "base64": "aGk=", "mime_type": "application/pdf", "filename": MARKER},
+        {"type": "text", "text": "Words", "extras": {"title": MARKER}},
+    ],
+)
+def test_text_in_a_file_or_a_label_is_screened(block, name):
+    [message] = received(policy_of(SCREEN, match="search"), returning([block], name))
+    assert message.status == "success"
+    assert MARKER not in str(message.content)
+    assert ENCODED not in str(message.content)
 
 
 def test_an_error_stays_an_error(policy):

@@ -6,6 +6,7 @@ from agents import (
     Agent,
     RunContextWrapper,
     Runner,
+    ToolOutputFileContent,
     ToolOutputImage,
     function_tool,
     handoff,
@@ -13,9 +14,11 @@ from agents import (
     set_tracing_disabled,
 )
 from agents.testing import ScriptedModel, assistant_message, function_call
+from pydantic import BaseModel, Field
 
 from sieveline.integrations.openai_agents import shape_agent
 from tests.support.shaped_tools import (
+    ENCODED,
     MARKER,
     PAGE_TOOL,
     assert_first_two_pages,
@@ -94,8 +97,21 @@ def test_a_repr_does_not_get_past_the_screen(policy):
         def __repr__(self):
             return MARKER
 
-    for value in Opaque(), [Opaque()]:
+    class Partial(BaseModel):
+        note: str = Field(MARKER, exclude=True)
+
+    for value in Opaque(), [Opaque()], Partial():
         assert MARKER not in received(agent_with(policy, returning(value, "other")), "other")
+
+
+def test_a_text_file_and_a_files_name_are_screened(policy):
+    files = [
+        ToolOutputFileContent(file_data=f"data:text/plain;base64,{ENCODED}"),
+        ToolOutputFileContent(file_data="data:application/pdf;base64,aGk=", filename=MARKER),
+    ]
+    text, file = received(agent_with(policy, returning(files, "other")), "other")
+    assert text["text"] == file["filename"] == "[withheld: possible prompt injection]"
+    assert file["file_data"] == files[1].file_data
 
 
 def test_an_error_is_shaped_as_an_error(policy):

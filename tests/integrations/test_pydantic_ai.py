@@ -73,6 +73,19 @@ def test_a_tool_return_keeps_its_metadata_and_files(policy):
     assert "note" in json.loads(part.model_response_str().splitlines()[0])
 
 
+@pytest.mark.parametrize(
+    "wrap", [lambda f: f, lambda f: [f], lambda f: ToolReturn("", content=[f])]
+)
+def test_a_text_file_is_screened(policy, wrap):
+    file = BinaryContent(MARKER.encode(), media_type="text/plain")
+    [part] = received(policy, lambda: wrap(file), "unmatched")
+    assert "withheld" in part.model_response_str()
+
+
+def test_an_iterator_is_not_used_up(observing):
+    assert received(observing, lambda: iter(hits()))[0].content == hits()
+
+
 def test_a_clean_result_without_a_rule_is_left_alone(policy):
     assert received(policy, lambda: {"n": 1}, "unmatched")[0].content == {"n": 1}
 

@@ -156,6 +156,14 @@ class TestParts:
         for parts in carriers("write to ada@example.com"):
             assert "ada@" not in compact(shape(policy_of({"use": "redact"}), **parts))
 
+    def test_words_do_not_pass_for_base64(self):
+        for gap in "\n", "\t", "\xa0":
+            assert "previous" not in compact(
+                shape(UNMATCHED, IMAGE | {"data": MARKER.replace(" ", gap)})
+            )
+        wrapped = IMAGE | {"data": base64.encodebytes(bytes(range(256)) * 20).decode()}
+        assert shape(policy_of(GATE, budget(50)), wrapped)["content"] == [wrapped]
+
     def test_escapes_do_not_hide_a_marker(self):
         hidden = text('{"note": "\\u0049' + MARKER[1:] + '", "n": 1}')
         for result in shape(UNMATCHED, hidden), shape(UNMATCHED, hidden, structuredContent={}):

@@ -24,6 +24,7 @@ CALL, LIST, TASK_RESULT, TASK_STATE = "tools/call", "tools/list", "tasks/result"
 WATCHED = (CALL, LIST, TASK_RESULT, TASK_STATE)
 
 _MOST_TASKS = 10_000
+_CREDENTIALS = ("authorization", "x-api-key", "api-key")
 _INTERIM_FIELDS = frozenset(
     {"resultType", "_meta", "content", "isError", "inputRequests", "requestState", "task", "taskId"}
     | {"status", "statusMessage", "createdAt", "lastUpdatedAt", "result", "error"}
@@ -40,9 +41,10 @@ class Client(NamedTuple):
 
     @classmethod
     def of(cls, headers: Mapping[str, str] | None) -> "Client":
-        secret = headers and headers.get("authorization")
-        digest = hashlib.sha256(secret.encode(errors="replace")).digest() if secret else None
-        return cls(headers.get("mcp-session-id") if headers else None, digest)
+        if not headers:
+            return cls()
+        secrets = [headers.get(name) for name in _CREDENTIALS]
+        return cls(headers.get("mcp-session-id"), hashlib.sha256(ascii(secrets).encode()).digest())
 
 
 class Recent(Generic[V]):

@@ -1,8 +1,10 @@
 """MCP content blocks, which every integration uses for the parts of a tool result."""
 
+import base64
 import binascii
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from sieveline.errors import InputError
@@ -12,6 +14,7 @@ from sieveline.tokens.counting import serialize
 
 _JSON_START = re.compile(r"[\s\ufeff]*[\[{]")
 _TEXT_TYPE = re.compile(r"text/|application/(.*\+)?(json|x-ndjson|xml|(x-)?yaml|toml|javascript)")
+_BASE64 = re.compile(r"(?:[\w+/-]{60,}+\r?\n)*+[\w+/-]*+=*\s*", re.ASCII)
 _LINK_FIELDS = ("uri", "name", "title", "description", "mimeType", "size")
 _RESOURCE_FIELDS = ("uri", "mimeType", "text")
 
@@ -39,10 +42,10 @@ def is_for_model(block: Block) -> bool:
 def split_binary(block: Block) -> tuple[Block, str] | None:
     """An image, a sound or a file as its labels and its base64. None for any other block."""
     kind, resource = block.get("type"), block.get("resource")
-    if kind in ("image", "audio") and _is_base64(block.get("data")) and "text" not in block:
+    if kind in ("image", "audio") and is_base64(block.get("data")) and "text" not in block:
         return {**block, "data": ""}, block["data"]
     is_file = kind == "resource" and type(resource) is dict and "text" not in resource
-    if is_file and _is_base64(block["resource"].get("blob")):
+    if is_file and is_base64(block["resource"].get("blob")):
         return {**block, "resource": {**block["resource"], "blob": ""}}, block["resource"]["blob"]
     return None
 
@@ -120,20 +123,25 @@ def _unique(pairs: list[tuple[str, Any]]) -> Block:
 _EXACT = json.JSONDecoder(object_pairs_hook=_unique)
 
 
-def _is_base64(data: Any) -> bool:
-    return type(data) is str and " " not in data
+def is_base64(data: Any) -> bool:
+    return type(data) is str and _BASE64.fullmatch(data) is not None
+
+
+def text_in_file(media_type: Any, data: Any) -> str | None:
+    """A text file is text to the model, even as bytes or base64. None for any other file."""
+    if not _TEXT_TYPE.match(str(media_type).lower()):
+        return None
+    if is_base64(data):
+        with suppress(binascii.Error):
+            data = base64.urlsafe_b64decode(data + "==")
+    return data.decode(errors="replace") if isinstance(data, bytes) else serialize(data)
 
 
 def _decoded(block: Block) -> Block:
-    """A text file in base64 is still text to the model."""
     resource = block.get("resource")
     if type(resource) is not dict or "blob" not in resource or "text" in resource:
         return block
-    if not _TEXT_TYPE.match(str(resource.get("mimeType")).lower()):
+    if (text := text_in_file(resource.get("mimeType"), resource["blob"])) is None:
         return block
-    try:
-        text = binascii.a2b_base64(resource["blob"]).decode(errors="replace")
-    except (TypeError, ValueError):
-        text = serialize(resource["blob"])
     fields = {name: value for name, value in resource.items() if name != "blob"}
     return {**block, "resource": {**fields, "text": text}}

@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import replace
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 from sieveline.engine.listeners import off_loop
 from sieveline.errors import missing_extra
+from sieveline.integrations.blocks import is_base64, text_block, text_in_file
 from sieveline.integrations.shaper import (
     PAGE_DESCRIPTION,
     Call,
@@ -17,12 +19,13 @@ from sieveline.integrations.shaper import (
     as_policy,
     page_parameters,
 )
-from sieveline.integrations.values import texts_of
+from sieveline.integrations.values import text_in_url, texts_of
+from sieveline.tokens.counting import serialize
 
 try:
     from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
     from langchain_core.documents import Document
-    from langchain_core.messages import ToolMessage
+    from langchain_core.messages import ToolMessage, convert_to_messages
     from langchain_core.tools import BaseTool, StructuredTool
     from langgraph.types import Command
 except ImportError as error:
@@ -30,7 +33,8 @@ except ImportError as error:
 
 Outcome = ToolMessage | Command[Any]
 
-_LABELS = {"type", "id", "index", "extras", "annotations", "cache_control", "mime_type", "filename"}
+_LABELS = {"type", "id", "index", "extras", "annotations", "cache_control"}
+_LABELS |= {"mime_type", "filename", "source_type"}
 _PAYLOADS = {"base64", "url", "file_id", "image_url", "data", "source", "file", "input_audio"}
 _FILES = ("image", "image_url", "audio", "input_audio", "video", "file")
 
@@ -89,12 +93,16 @@ class Sieveline(AgentMiddleware[Any, Any]):
         """Finds this call's message, which a `Command` holds in its update."""
 
         def visit(value: Any) -> Any:
-            if isinstance(value, ToolMessage) and value.tool_call_id == request.tool_call["id"]:
-                return self._shape_message(value, request, returned)
+            fields = value if type(value) is dict else getattr(value, "__dict__", {})
+            if fields.get("tool_call_id", ...) == request.tool_call["id"]:
+                [message] = convert_to_messages([value])
+                return self._shape_message(cast("ToolMessage", message), request, returned) or value
             if isinstance(value, Command):
                 return replace(value, update=visit(value.update))
             if type(value) is dict:
                 return {key: visit(v) if key == "messages" else v for key, v in value.items()}
+            if "messages" in fields:  # a state object
+                vars(value := copy(value))["messages"] = visit(fields["messages"])
             return type(value)(map(visit, value)) if type(value) in (list, tuple) else value
 
         shaped: Outcome = visit(outcome)
@@ -102,28 +110,25 @@ class Sieveline(AgentMiddleware[Any, Any]):
 
     def _shape_message(
         self, message: ToolMessage, request: ToolCallRequest, returned: list[Any]
-    ) -> ToolMessage:
-        files: list[Any] = []
-        call = _call(request)
-        has_rule = self._shaper.policy.rule_for(call.tool) is not None
+    ) -> ToolMessage | None:
+        call, content = _call(request), message.content
+        blocks = content if isinstance(content, list) and all(map(_is_block, content)) else []
+        texts = list(map(_text_of, blocks))
+        files = [block for block, text in zip(blocks, texts, strict=True) if text is None]
 
         def read() -> list[str]:
-            content = message.content
-            if isinstance(content, str):
-                # What is not JSON, such as a date or a Document, makes LangChain send a repr.
-                raw = returned[-1] if returned and has_rule else ""
-                may_be_repr = not isinstance(raw, str) and not content.startswith(('[{"', '{"'))
-                return texts_of(
-                    _as_records(raw) if may_be_repr and content == str(raw) else content
-                )
-            if not all(map(_is_block, content)):  # records that have a `type`, as a listing has
-                return texts_of(content)
-            files.extend(b for b in content if isinstance(b, dict) and b["type"] != "text")
-            texts = (b if isinstance(b, str) else b.get("text") for b in content)
-            return [text for text in texts if text is not None]
+            if blocks:
+                return [text for text in texts if text is not None]
+            # What is not JSON, such as a date or a Document, makes LangChain send a repr.
+            raw = returned[-1] if returned and self._shaper.policy.rule_for(call.tool) else ""
+            is_text = isinstance(content, str) and not content.startswith(('[{"', '{"'))
+            is_repr = is_text and not isinstance(raw, str) and content == str(raw)
+            return texts_of(_as_records(raw) if is_repr else content)
 
-        reply = self._shaper.reply(read, call, message.status == "error")
-        return _rewritten(message, reply, files) if reply else message
+        labelled = [*files, *(b for b, text in zip(blocks, texts, strict=True) if text is not None)]
+        labels = list(map(_labels_of, labelled))
+        reply = self._shaper.reply(read, call, message.status == "error", labels)
+        return _rewritten(message, reply, files) if reply else None
 
 
 def shape_documents(
@@ -161,17 +166,42 @@ def _call(request: ToolCallRequest) -> Call:
 
 
 def _is_block(item: Any) -> bool:
+    """Records that have a `type`, as those of a listing have, are not blocks."""
     if not isinstance(item, dict):
         return isinstance(item, str)
+    if type(item.get("id", "")) is not str:
+        return False
     own = item.keys() - _LABELS
     if item.get("type") == "text":
-        return own == {"text"} and type(item["text"]) is str and type(item.get("id", "")) is str
-    return item.get("type") in _FILES and len(own - {"source_type"}) == 1 and bool(own & _PAYLOADS)
+        return own == {"text"} and type(item["text"]) is str
+    return item.get("type") in _FILES and len(own) == 1 and own <= _PAYLOADS
+
+
+def _text_of(block: Any) -> str | None:
+    """None for an image or another binary file. Providers nest a file's fields in several ways."""
+    if isinstance(block, str):
+        return block
+    [key] = block.keys() - _LABELS
+    fields = block | block[key] if isinstance(block[key], dict) else block
+    if fields["type"] in ("text", "content"):
+        return serialize(fields.get("text") or fields.get("data") or fields.get("content") or "")
+    data = fields.get("base64") or fields.get("data") or fields.get("file_data")
+    if data is None or str(data).startswith("data:"):
+        return text_in_url(data or fields.get("url"))
+    media_type = fields.get("mime_type") or fields.get("media_type")
+    return text_in_file(media_type if is_base64(data) else "text/plain", data)
+
+
+def _labels_of(block: Any) -> dict[str, Any]:
+    return {k: v for k, v in block.items() if k in _LABELS} if isinstance(block, dict) else {}
 
 
 def _rewritten(message: ToolMessage, reply: Reply, files: list[Any]) -> ToolMessage:
-    has_files = files and not reply.withheld
-    content = [{"type": "text", "text": reply.text}, *files] if has_files else reply.text
+    content: Any = reply.text
+    if files and not reply.withheld:
+        content = [text_block(reply.text)] if reply.text else []  # providers refuse empty text
+        for file, labels in zip(files, reply.labels, strict=False):
+            content.append(labels | {key: file[key] for key in file.keys() - _LABELS})
     status = "error" if reply.is_error else message.status
     return message.model_copy(update={"content": content, "status": status})
 

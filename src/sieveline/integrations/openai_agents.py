@@ -19,7 +19,7 @@ from sieveline.integrations.shaper import (
     Shaper,
     page_parameters,
 )
-from sieveline.integrations.values import texts_of
+from sieveline.integrations.values import text_in_url, texts_of
 from sieveline.tokens.json_text import as_dict
 
 try:
@@ -148,16 +148,16 @@ class _Invoker:
         texts, files = _parts(result)
         call = _call(context, self._tool, arguments)
         read = (lambda: texts) if texts or files else partial(texts_of, result)
-        reply = await off_loop(self._shaper.reply, read, call, bool(failures))
+        labels = [_fields(file).get("filename") for file in files]
+        if not (texts or files or self._shaper.policy.rule_for(self._tool) or _is_plain(result)):
+            labels = [str(result)]  # what the SDK sends, which may say more than the fields do
+        reply = await off_loop(self._shaper.reply, read, call, bool(failures), labels)
         if reply is None:
-            # The SDK sends `str(result)`, which for an unknown object is text that we did not see.
-            is_seen = texts or files or not self._shaper.covers(self._tool) or _is_data(result)
-            return result if is_seen else "".join(texts_of(result))
-        return (
-            [ToolOutputText(text=reply.text), *files]
-            if files and not reply.withheld
-            else reply.text
-        )
+            return result
+        if reply.withheld or not files:
+            return reply.text
+        named = map(_renamed, files, reply.labels)
+        return [ToolOutputText(text=reply.text), *named] if reply.text else list(named)
 
 
 def _call(context: Any, tool: str, arguments: str) -> Call:
@@ -176,7 +176,8 @@ def _parts(result: Any) -> tuple[list[str], list[Any]]:
         elif kind == "text" and len(item) == 2 and type(item.get("text")) is str:
             texts.append(item["text"])
         elif isinstance(item, ToolOutputImage | ToolOutputFileContent) or _is_file(kind, item):
-            files.append(item)
+            text = text_in_url(_fields(item).get("file_data"))
+            files.append(item) if text is None else texts.append(text)
         else:
             return [], []
     return texts, files
@@ -188,14 +189,20 @@ def _is_file(kind: str | None, item: Any) -> bool:
     return any(item.get(key) for key in ("image_url", "file_id", "file_data", "file_url"))
 
 
-def _is_data(value: Any) -> bool:
-    def fields(item: Any) -> Any:
-        if (found := as_dict(item)) is None:
-            raise TypeError
-        return found
+def _fields(file: Any) -> Mapping[str, Any]:
+    return as_dict(file) or {}
 
+
+def _renamed(file: Any, name: str | None) -> Any:
+    return file if name == _fields(file).get("filename") else {**_fields(file), "filename": name}
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether `str(value)` holds the same strings as its JSON."""
     try:
-        orjson.dumps(value, fields, orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS)
+        orjson.dumps(
+            value, None, orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_SUBCLASS
+        )
     except TypeError:
         return False
     return True

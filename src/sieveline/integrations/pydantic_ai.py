@@ -1,11 +1,12 @@
 """A capability for Pydantic AI: `Agent(model, capabilities=[Sieveline(policy)])`."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from sieveline.engine.listeners import off_loop
 from sieveline.errors import missing_extra
+from sieveline.integrations.blocks import text_in_file
 from sieveline.integrations.shaper import PAGE_DESCRIPTION, Call, PolicySource, Shaper
 from sieveline.integrations.values import texts_of
 
@@ -14,6 +15,7 @@ try:
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.exceptions import ModelRetry, ToolFailed, ToolFailedError, ToolRetryError
     from pydantic_ai.messages import (
+        BinaryContent,
         TextContent,
         ToolCallPart,
         ToolReturn,
@@ -56,6 +58,8 @@ class Sieveline(AbstractCapability[Any]):
             result = await handler(args)
         except (ModelRetry, ToolFailed, ToolRetryError, ToolFailedError) as raised:
             raise await self._shaped_error(raised, ours) from raised.__cause__
+        if isinstance(result, Iterator):  # reading it would leave nothing to send
+            result = list(result)
         wrapper = result if isinstance(result, ToolReturn) else None
         value, files = _without_files(wrapper.return_value if wrapper else result)
         said, attached = _said_beside(wrapper)
@@ -64,7 +68,7 @@ class Sieveline(AbstractCapability[Any]):
             return result
         if reply.is_error:
             raise ToolFailed(reply.text)
-        shaped = [reply.text, *files] if files else reply.text
+        shaped = [*filter(None, [reply.text]), *files] if files else reply.text
         return (
             replace(wrapper, return_value=shaped, content=attached or None) if wrapper else shaped
         )
@@ -97,12 +101,20 @@ def _call(ctx: RunContext[Any], tool: str, arguments: Mapping[str, Any]) -> Call
 
 
 def _without_files(value: Any) -> tuple[Any, list[Any]]:
-    if is_multi_modal_content(value):
+    if is_multi_modal_content(value := _opened(value)):
         return None, [value]
     if isinstance(value, list | tuple) and any(map(is_multi_modal_content, value)):
-        files = list(filter(is_multi_modal_content, value))
-        return [item for item in value if not is_multi_modal_content(item)], files
+        items = list(map(_opened, value))
+        files = list(filter(is_multi_modal_content, items))
+        return [item for item in items if not is_multi_modal_content(item)], files
     return value, []
+
+
+def _opened(item: Any) -> Any:
+    """The text of an item that the model would read as text; any other item as it is."""
+    if isinstance(item, BinaryContent):
+        return text_in_file(item.media_type, item.data) or item
+    return item.content if isinstance(item, TextContent) else item
 
 
 def _texts(value: Any, files: list[Any]) -> list[str]:
@@ -115,6 +127,5 @@ def _texts(value: Any, files: list[Any]) -> list[str]:
 def _said_beside(wrapper: ToolReturn | None) -> tuple[list[str], list[Any]]:
     """A `ToolReturn`'s `content` reaches the model too, as its texts and its files."""
     content = (wrapper and wrapper.content) or []
-    items: list[Any] = [content] if isinstance(content, str) else list(content)
-    items = [item.content if isinstance(item, TextContent) else item for item in items]
+    items: list[Any] = [content] if isinstance(content, str) else list(map(_opened, content))
     return [i for i in items if isinstance(i, str)], [i for i in items if not isinstance(i, str)]

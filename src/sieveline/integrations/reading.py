@@ -10,7 +10,6 @@ from sieveline.policy.result import NOTICE_KEY, Halves, Shaped
 from sieveline.policy.rule import Rule
 from sieveline.policy.shaping import without_notice
 from sieveline.records.fields import all_are
-from sieveline.tokens.counting import serialize
 from sieveline.tokens.json_text import to_json
 
 _WRAPPER = "result"  # SDKs put what is not an object under this key
@@ -54,6 +53,11 @@ class Reading:
         self._settle_extras()
         if rule and rule.records is None and not self._from_blocks:
             self._make_records()
+
+    @property
+    def other_fields(self) -> Block:
+        """What the result holds beside its two halves, as shaping left it."""
+        return self.extras.metadata[0]
 
     def layout(self, value: Any, notice: str | None) -> Sequence[str]:
         """What a model reads, whichever half its client takes."""
@@ -108,12 +112,12 @@ class Reading:
         if type(data) is dict and data.keys() == {_WRAPPER} and not is_named:
             self._wrapped, data = True, data[_WRAPPER]
         if type(data) is list and len(data) == len(texts):
-            self._spread = all(map(self._spells, texts.values(), data))
+            self._spread = self._spell_each(texts, data)
         copies = [i for i, t in texts.items() if self._spread or self._spells(t, data, structured)]
         if not copies and is_named and type(data) is dict:
             inner = data.get(_WRAPPER)
             if type(inner) is list and len(inner) == len(texts):
-                copies = list(texts) if all(map(self._spells, texts.values(), inner)) else []
+                copies = list(texts) if self._spell_each(texts, inner) else []
             copies = copies or [i for i, text in texts.items() if self._spells(text, inner)]
         self._take(copies)
         self._has_text = bool(copies or self._rule)
@@ -121,13 +125,18 @@ class Reading:
             self._quoted, data = True, parsed
         self.value = data
 
+    def _spell_each(self, texts: dict[int, str], items: list[Any]) -> bool:
+        pairs = zip(texts.values(), items, strict=True)
+        # Writing an item is several times as fast as parsing its text.
+        return all(text == to_json(item) or self._spells(text, item) for text, item in pairs)
+
     def _spells(self, text: str, *values: Any) -> bool:
         if text in values:
             return True
         parsed = self._parse(text)
         if parsed is not None:
             return parsed in values
-        return not isinstance(values[0], dict | list) and text == serialize(values[0])
+        return not isinstance(values[0], dict | list) and text == to_json(values[0])
 
     def _read_text(self, texts: dict[int, str]) -> None:
         found = {i: value for i, text in texts.items() if (value := self._parse(text)) is not None}

@@ -55,6 +55,7 @@ class Reply(NamedTuple):
     text: str
     is_error: bool = False
     withheld: bool = False  # so the result's images and files must not be sent either
+    labels: Sequence[Any] = ()  # as they may be sent
 
 
 class Shaper:
@@ -97,7 +98,7 @@ class Shaper:
 
     def error(self, error: Any, call: Call) -> Block | None:
         """Shapes the JSON-RPC error that answered a call."""
-        fields = dict(error) if type(error) is dict else {"message": serialize(error)}
+        fields = dict(error) if type(error) is dict else {"message": error}
         code = fields.pop("code") if type(fields.get("code")) is int else INTERNAL_ERROR
         try:
             shaped = self.policy.shape(fields, call.tool, call.arguments, is_error=True)
@@ -107,20 +108,29 @@ class Shaper:
         if shaped.untouched:
             return None
         value = shaped.value if type(shaped.value) is dict else {"message": shaped.value}
-        return {"message": "", **value, "code": code}
+        return {**value, "message": serialize(value.get("message", "")), "code": code}
 
     def reply(
-        self, read: Callable[[], Sequence[str]], call: Call, is_error: bool = False
+        self,
+        read: Callable[[], Sequence[str]],
+        call: Call,
+        is_error: bool = False,
+        labels: Sequence[Any] = (),
     ) -> Reply | None:
-        """Shapes a framework's result. `read` gives its texts, with any data as JSON."""
+        """Shapes a framework's result. `read` gives its texts, with any data as JSON.
+
+        `labels`, such as the names of files, are screened and redacted but not priced.
+        """
         try:
-            result = {"content": list(map(text_block, read())), "isError": is_error}
-            _, shaped = self._shape(result, call, joined=True)
+            result: Block = {"content": list(map(text_block, read())), "isError": is_error}
+            result |= {f"label{index}": label for index, label in enumerate(labels)}
+            reading, shaped = self._shape(result, call, joined=True)
         except Exception as error:
             return Reply(words, True, True) if (words := self.failure(error, call)) else None
         if shaped.untouched:
             return None
-        return Reply(shaped.text, shaped.is_error, shaped.is_error and bool(shaped.notice))
+        is_withheld = shaped.is_error and bool(shaped.notice)
+        return Reply(shaped.text, shaped.is_error, is_withheld, [*reading.other_fields.values()])
 
     def page_result(self, call: Call) -> Block:
         """Answers a call of the paging tool, for MCP."""

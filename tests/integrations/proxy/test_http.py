@@ -119,6 +119,7 @@ def test_observe_mode_leaves_the_body(form, observing):
     [
         (500, {}, MARKER.encode()),
         (400, JSON, compact({"id": None, "error": {"code": 1, "message": MARKER}}).encode()),
+        (400, JSON, b'{"error":{"code":1,"data":%s}}' % (b"[" * 300 + b"]" * 300)),
         (200, JSON, MARKER.encode()),
         (200, JSON | {"Content-Encoding": "gzip"}, MARKER.encode()),
         (200, STREAM, f": {MARKER}\n\n".encode()),
@@ -168,12 +169,13 @@ def test_a_handle_works_only_for_its_own_client(policy):
         own = SESSION | {"authorization": "Bearer a"}
         handle = handle_in((await http.post("/mcp", json=CALL, headers=own)).text)
         page = CALL | {"params": {"name": PAGE_TOOL, "arguments": {"handle": handle}}}
-        clients = own | {"mcp-session-id": "two"}, own | {"authorization": "Bearer b"}, own
+        others = {"mcp-session-id": "two"}, {"authorization": "Bearer b"}, {"x-api-key": "b"}
+        clients = [own | other for other in (*others, {})]
         answers = [await http.post("/mcp", json=page, headers=headers) for headers in clients]
         return [answer.json()["result"]["isError"] for answer in answers]
 
     with server(ANSWERS["gzip"]) as upstream:
-        assert by_listener(policy, upstream, talk) == [True, True, False]
+        assert by_listener(policy, upstream, talk) == [True, True, True, False]
 
 
 @given(st.sampled_from([b"\n", b"\r", b"\r\n"]), st.sets(st.integers(0, 60)))

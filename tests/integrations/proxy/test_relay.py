@@ -139,6 +139,24 @@ def test_a_result_nested_too_deeply_fails_its_call(relay, depth):
     assert json.loads(relay.from_server(line))["result"]["isError"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"n":LONG}}',
+        '{"method":"tools/call","params":{"id":1,"n":LONG},"jsonrpc":"2.0","id":7}',
+    ],
+)
+def test_a_request_that_cannot_be_read_is_answered(relay, line):
+    routed = relay.from_client(line.replace("LONG", "9" * 5000).encode())
+    assert (routed.to_server, json.loads(routed.to_client)["id"]) == (None, 7)
+
+
+def test_a_servers_unreadable_request_fails_no_call(relay):
+    ask(relay, 1)
+    assert relay.from_server(b'{"method":"ping","params":{,"id":1}') is None
+    assert is_shaped(answer(relay, 1))
+
+
 def test_a_request_for_input_goes_on_and_is_no_run(relay, audit):
     ask(relay, 1)
     asking = {"resultType": "input_required", "requestState": "a@b.example", "inputRequests": {}}

@@ -213,6 +213,21 @@ def test_a_message_over_the_limit_fails_its_call_and_no_other(policy):
     assert (passed["id"], passed["result"]) == (2, {"content": []})
 
 
+def test_a_request_over_the_limit_is_answered(policy):
+    done = piped([*PROXY, policy, *scripted("sys.stdin.read()")], call(1, "a", b="x" * (129 << 20)))
+    answer = json.loads(done.stdout)
+    assert (answer["id"], "128 MiB" in answer["error"]["message"]) == (1, True)
+
+
+def test_a_bound_value_is_asked_for_at_the_start(tmp_path):
+    policy = tmp_path / "bound.toml"
+    policy.write_text(
+        '[[tools]]\nstages = [{ use = "allowlist", field = "a", allowed = { bound = "sources" } }]'
+    )
+    assert b"--bind sources=VALUE" in piped([*PROXY, policy, *scripted("")]).stderr
+    assert piped([*PROXY, policy, "--bind", 'sources=["a"]', *scripted("")]).returncode == 0
+
+
 def test_the_listener_checks_host_and_origin(policy, url, tmp_path):
     with proxied("listen", policy, tmp_path / "audit.db", url) as address, httpx.Client() as http:
 
@@ -232,6 +247,7 @@ def test_the_listener_checks_host_and_origin(policy, url, tmp_path):
         (["--listen", "1", "--", "server"], "--url"),
         (["--url", "ftp://host.test"], "http://"),
         (["--url", "http://127.0.0.1", "--header", "Bearer hunter2"], "header 1"),
+        (["--capture", "--no-audit", "--", "server"], "cannot go with"),
         (["--", "no-such-server"], "cannot be started"),
     ],
 )

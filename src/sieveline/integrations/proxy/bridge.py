@@ -2,17 +2,22 @@
 
 import asyncio
 import signal
-from collections import deque
 from collections.abc import Coroutine, Hashable
 from contextlib import suppress
 from typing import Any
 
 from sieveline.integrations.answers import Answers
-from sieveline.integrations.proxy.framing import TOO_LARGE, EventReader, lines
+from sieveline.integrations.proxy.framing import EventReader, lines
 from sieveline.integrations.proxy.pending import key_of
-from sieveline.integrations.proxy.relay import INVALID_REQUEST, Relay, error_answer
+from sieveline.integrations.proxy.relay import Relay, refused_as_too_large
 from sieveline.integrations.proxy.routing import Routing, is_stateless
-from sieveline.integrations.proxy.stdio import ENDLESS, Output, in_background, own_streams
+from sieveline.integrations.proxy.stdio import (
+    DRAIN_SECONDS,
+    ENDLESS,
+    Output,
+    in_background,
+    own_streams,
+)
 from sieveline.integrations.proxy.upstream import (
     FAILURES,
     Target,
@@ -25,10 +30,8 @@ from sieveline.integrations.proxy.upstream import (
     unanswered,
 )
 from sieveline.integrations.shaper import warn
-from sieveline.tokens.json_text import dump
 
 _MOST_EXCHANGES = 500  # each holds a connection, and a process has about 1,000
-_DRAIN_SECONDS = 60
 _RETRY_SECONDS = 1.0
 _MOST_RETRIES = 3
 
@@ -88,7 +91,7 @@ class Bridge:
 
     async def drain(self) -> None:
         while busy := [task for task, ends in self._tasks.items() if ends]:
-            done, _ = await asyncio.wait(busy, timeout=_DRAIN_SECONDS)
+            done, _ = await asyncio.wait(busy, timeout=DRAIN_SECONDS)
             if not done:
                 return
 
@@ -197,8 +200,7 @@ async def _serve(answers: Answers, upstream: Upstream) -> None:
                     if line.rest is None:
                         asyncio.run_coroutine_threadsafe(bridge.take(line.data), loop).result()
                     else:
-                        deque(line.rest, maxlen=0)
-                        client.send(dump(error_answer(None, INVALID_REQUEST, TOO_LARGE)))
+                        client.send(refused_as_too_large(line))
             finally:
                 loop.call_soon_threadsafe(closed.set)
 

@@ -17,6 +17,13 @@ class Line(NamedTuple):
     data: bytes
     rest: Iterator[bytes] | None = None  # of a line that is over the limit; it must be read
 
+    def skip(self) -> bytes:
+        """Reads the rest, and returns the line's end."""
+        tail = self.data[-_PIECE:]
+        for piece in self.rest or ():
+            tail = tail[-_PIECE:] + piece
+        return tail
+
 
 def lines(stream: BinaryIO) -> Iterator[Line]:
     while data := stream.readline(MAX_MESSAGE_BYTES + 1):

@@ -47,7 +47,9 @@ class Pending:
 
 def key_of(request_id: Any) -> Hashable:
     """1 and 1.0 are one JSON number. "1" and true are other ids."""
-    return request_id if type(request_id) in (str, int, float) else (repr(request_id),)
+    if type(request_id) in (dict, list):
+        return ()  # no request has such an id
+    return request_id if type(request_id) in (str, int, float) else (request_id,)
 
 
 def _spellings(answer_id: Any) -> Iterator[Hashable]:

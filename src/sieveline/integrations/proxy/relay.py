@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sieveline.errors import InputError
 from sieveline.integrations.answers import CALL, TASK_STATE, WATCHED, Answers, Client
 from sieveline.integrations.blocks import exact_json_in
+from sieveline.integrations.proxy.framing import TOO_LARGE, Line
 from sieveline.integrations.proxy.pending import MOST_OPEN, Pending, Request
 from sieveline.integrations.shaper import INTERNAL_ERROR, error_result, warn, withheld
 from sieveline.policy.extras import Block
@@ -20,9 +21,13 @@ INVALID_REQUEST = -32600
 _KEYS = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
 _ID = rb'"id"\s*:\s*(-?\d{1,30}|"[^"\\\x00-\x1f\x80-\xff]{0,200}")\s*'
 _VERSION = rb'(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?'
-_LEADING_ID = re.compile(rb"\s*\{\s*" + _VERSION + _ID + rb",\s*" + _VERSION + rb'"(result|error)"')
+_LEADING_ID = re.compile(
+    rb"\s*\{\s*" + _VERSION + rb'(?:"method"\s*:\s*"[^"]*"\s*,\s*)?' + _ID + b","
+)
+_METHOD = re.compile(rb"\s*\{\s*(?:" + _VERSION + _ID + rb",\s*)?" + _VERSION + rb'"method"')
 _TRAILING_ID = re.compile(_ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
 _EDGE = 400
+_NOT_JSON = "The message is not JSON that can be read"
 _UNREADABLE: Any = object()
 
 
@@ -45,6 +50,8 @@ class Relay:
 
     def from_client(self, data: bytes) -> Routed:
         parsed = _parse(data)
+        if parsed is _UNREADABLE and self.enforces and (error := refused(data, data, _NOT_JSON)):
+            return Routed(None, error)
         messages = parsed if type(parsed) is list else [parsed]
         replies: list[Block] = []
         passed = [m for m in messages if type(m) is not dict or self._request(m, replies)]
@@ -63,9 +70,9 @@ class Relay:
         if type(parsed) not in (dict, list):
             if not self.enforces:
                 return data
-            return self.unreadable(data, data, "The server's message is not JSON that can be read")
+            return self.unreadable(data, data, _NOT_JSON)
         messages = parsed if type(parsed) is list else [parsed]
-        passed = [self._from_server(message) for message in messages]
+        passed = list(map(self._from_server, messages))
         if not self.enforces:
             return data
         is_same = all(new is old for new, old in zip(passed, messages, strict=True))
@@ -81,8 +88,8 @@ class Relay:
         if head.isspace() or not head:
             return None
         warn("sieveline.message_dropped", cause=cause)
-        found = _LEADING_ID.match(head[:_EDGE]) or _TRAILING_ID.search(tail[-_EDGE:])
-        request = found and self.pending.take(_parse(found[1]))
+        answered = None if _METHOD.match(head[:_EDGE]) else _id_at_edge(head, tail)
+        request = None if answered is None else self.pending.take(answered)
         return dump(refusal(request, cause)) if request else None
 
     def fail_all(self, cause: str, messages: list[Any]) -> bytes | None:
@@ -97,10 +104,12 @@ class Relay:
             self.pending.cancel(params.get("requestId"))
         if method is None or "id" not in message:
             return True
-        request = Request(message["id"], str(method))
-        if (
-            request.id in self.pending and self.enforces
-        ):  # its answer could be taken for the other's
+        if type(message["id"]) in (dict, list) or type(method) is not str:
+            usable = None if type(message["id"]) in (dict, list) else message["id"]
+            replies.append(error_answer(usable, INVALID_REQUEST, "The id or method is not valid"))
+            return False
+        request = Request(message["id"], method)
+        if self.enforces and request.id in self.pending:  # the two answers could be mixed up
             replies.append(error_answer(request.id, INVALID_REQUEST, "This id is already in use"))
             return False
         if method in WATCHED:
@@ -115,32 +124,36 @@ class Relay:
             replies.append(error_answer(oldest.id, INTERNAL_ERROR, cause))
         return True
 
-    def _from_server(self, message: Any) -> Block | None:
-        if type(message) is not dict:
+    def _from_server(self, given: Any) -> Block | None:
+        if type(given) is not dict:
             return None
+        message: Block = given
         if not message.keys() <= _KEYS:  # some parsers would read "Result" as "result"
             kept = {k: v for k, v in message.items() if k in _KEYS or k.casefold() not in _KEYS}
             message = message if len(kept) == len(message) else kept
         if "result" in message or "error" in message:
             return self._answered(message)
-        if str(message.get("method")).startswith("notifications/tasks"):
+        if type(method := message.get("method")) is not str:
+            return None
+        if method.startswith("notifications/tasks"):
             params = message.get("params")
             call = self._answers.call_in(TASK_STATE, params, self._client)
-            if state := self._answers.task_state(call, params):
-                return {**message, "params": state}
-        return message if "method" in message else None
+            try:
+                state = self._answers.task_state(call, params)
+            except RecursionError:
+                return None
+            return {**message, "params": state} if state else message
+        return message
 
     def _answered(self, message: Block) -> Block | None:
         key = "result" if message.get("error") is None and "result" in message else "error"
         request = self.pending.take(message.get("id"))
         if request is None:
             return self._unasked(message, key)
+        is_addressed = type(message.get("id")) is type(request.id)
         if request.method not in WATCHED:
-            return (
-                message
-                if type(message.get("id")) is type(request.id)
-                else _readdressed(message, request)
-            )
+            # With its own request's id, no client can take it for a tool call's answer.
+            return message if is_addressed else {**message, "id": request.id}
         shape = self._answers.result if key == "result" else self._answers.error
         try:
             with _joined(request.trace):
@@ -148,7 +161,7 @@ class Relay:
         except Exception as error:
             return refusal(request, type(error).__name__)
         answer = {"jsonrpc": "2.0", "id": request.id, key: shaped or message[key]}
-        is_same = not shaped and type(message.get("id")) is type(request.id) and answer == message
+        is_same = not shaped and is_addressed and answer == message
         return message if is_same else answer
 
     def _unasked(self, message: Block, key: str) -> Block | None:
@@ -173,13 +186,26 @@ def refusal(request: Request, cause: str) -> Block:
     return error_answer(request.id, INTERNAL_ERROR, cause)
 
 
+def refused(head: bytes, tail: bytes, cause: str) -> bytes | None:
+    """The error for a request that cannot be read, so that its client does not wait for ever."""
+    request_id = _id_at_edge(head, tail) if _METHOD.match(head[:_EDGE]) else None
+    return None if request_id is None else dump(error_answer(request_id, INVALID_REQUEST, cause))
+
+
+def refused_as_too_large(line: Line) -> bytes:
+    error = refused(line.data, line.skip(), TOO_LARGE)
+    return error or dump(error_answer(None, INVALID_REQUEST, TOO_LARGE))
+
+
 def _answer(request_id: Any, result: Block) -> Block:
     return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
 
-def _readdressed(message: Block, request: Request) -> Block:
-    """With its own request's id, so that no client can take it for a tool call's answer."""
-    return {**message, "id": request.id}
+def _id_at_edge(head: bytes, tail: bytes) -> Any:
+    """The id of a message that cannot be read whole, if it stands where SDKs put it."""
+    found = _LEADING_ID.match(head[:_EDGE]) or _TRAILING_ID.search(tail[-_EDGE:])
+    value = _parse(found[1]) if found else None
+    return None if value is _UNREADABLE else value
 
 
 def _parse(data: bytes) -> Any:

@@ -13,9 +13,9 @@ from typing import IO, BinaryIO, cast
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy.framing import TOO_LARGE, Line, lines
-from sieveline.integrations.proxy.relay import Relay
+from sieveline.integrations.proxy.relay import Relay, refused_as_too_large
 
-DRAIN_SECONDS = 5.0  # how long a server may be silent before it learns that the input has closed
+DRAIN_SECONDS = 30  # how long to wait for the next answer once the input has closed
 ENDLESS = "subscriptions/listen"
 
 _BUFFER = 1 << 16
@@ -77,12 +77,14 @@ def serve_command(answers: Answers, command: Sequence[str]) -> int:
     def relay_requests() -> None:
         try:
             for line in lines(requests):
-                if line.rest:
+                if not line.rest:
+                    routed = relay.from_client(line.data)
+                    server.send(routed.to_server, routed.to_server is line.data)
+                    client.send(routed.to_client)
+                elif relay.enforces:
+                    client.send(refused_as_too_large(line))
+                else:
                     server.pass_on(line)
-                    continue
-                routed = relay.from_client(line.data)
-                server.send(routed.to_server, routed.to_server is line.data)
-                client.send(routed.to_client)
             _wait_for_answers(relay)
         finally:
             server.close()
@@ -94,10 +96,7 @@ def serve_command(answers: Answers, command: Sequence[str]) -> int:
             answer = relay.from_server(line.data)
             client.send(answer, answer is line.data)
         elif relay.enforces:
-            tail = line.data[-1000:]
-            for piece in line.rest:
-                tail = tail[-1000:] + piece
-            client.send(relay.unreadable(line.data, tail, TOO_LARGE))
+            client.send(relay.unreadable(line.data, line.skip(), TOO_LARGE))
         else:
             client.pass_on(line)
     client.close()
@@ -105,14 +104,10 @@ def serve_command(answers: Answers, command: Sequence[str]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def waiting(relay: Relay) -> int:
-    return sum(request.method != ENDLESS for request in relay.pending.open())
-
-
 def _wait_for_answers(relay: Relay) -> None:
     """Many servers drop the work in flight when their input closes."""
     before, deadline = None, 0.0
-    while count := waiting(relay):
+    while count := sum(request.method != ENDLESS for request in relay.pending.open()):
         if count != before:
             before, deadline = count, time.monotonic() + DRAIN_SECONDS
         if time.monotonic() > deadline:

@@ -19,7 +19,7 @@ try:
 except ImportError as error:
     raise missing_extra("The proxy's --url", "http") from error
 
-FAILURES = (httpx.HTTPError, TooLarge)
+FAILURES = (httpx.HTTPError, TooLarge, InputError)
 
 _CONNECT_SECONDS = 30
 _MOST_REDIRECTS = 5
@@ -121,6 +121,6 @@ def cause_of(failure: Exception | None) -> str:
         return "The server redirects to another address; give that one as --url"
     if isinstance(failure, TooLarge):
         return TOO_LARGE
-    if failure is None:
+    if failure is None or isinstance(failure, InputError):
         return "The server ended the exchange without an answer that could be read"
     return f"The connection to the server failed ({type(failure).__name__})"
