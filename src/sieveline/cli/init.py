@@ -22,6 +22,11 @@ def init(
 ) -> None:
     """Draft a commented policy from one real tool result. It goes to stdout.
 
-    Example: sieveline init result.json --tool search > policy.toml
+    The sample is the tool's own JSON, or a saved MCP result.
+
+    \b
+    Examples:
+      sieveline init result.json --tool search > policy.toml
+      cat rows.jsonl | sieveline init - --tool 'list_*'
     """
     write_result(draft(data_in(read_input(sample)), tool))
