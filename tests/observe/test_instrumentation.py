@@ -55,18 +55,23 @@ def test_importing_the_module_loads_no_telemetry_library():
 def test_global_providers_are_used_even_if_set_later():
     body = """
         from opentelemetry import metrics, trace
+        from sieveline.telemetry import sdk
         from tests.support.telemetry import Memory
+        export, provider = sdk.module("sdk.logs.export"), sdk.module("sdk.logs").LoggerProvider()
+        logged = export.InMemoryLogRecordExporter()
+        provider.add_log_record_processor(export.SimpleLogRecordProcessor(logged))
         sieveline.instrument()
         tool()()
         memory = Memory()
         trace.set_tracer_provider(memory.providers[0])
         metrics.set_meter_provider(memory.providers[1])
+        sdk.logs.set_logger_provider(provider)
         tool()()
         sieveline.instrument()
         tool()()
-        print(len(memory.spans()), memory.total("runs"))
+        print(len(memory.spans()), memory.total("runs"), len(logged.get_finished_logs()))
     """
-    assert run_script(body, {"PYTHONPATH": str(Path(__file__).parents[2])}).stdout == "6 2\n"
+    assert run_script(body, {"PYTHONPATH": str(Path(__file__).parents[2])}).stdout == "6 2 4\n"
 
 
 def test_id_field_is_for_runs_that_name_none():
@@ -239,6 +244,29 @@ def test_an_async_callback_runs_with_or_without_a_loop():
         tool()()
         asyncio.run(call())
     assert len(alerts) == 2
+
+
+def test_an_async_callback_outlasts_a_loop_that_ends():
+    alerts = []
+
+    async def page(alert):
+        await asyncio.sleep(0.05)
+        alerts.append(alert)
+
+    async def call():
+        tool()()
+
+    with instrument(on_quarantine=page):
+        asyncio.run(call())
+    assert len(alerts) == 1
+
+
+def test_the_span_names_a_flagged_record():
+    memory = Memory()
+    with instrument(*memory.providers):
+        tool(action="flag")()
+    [span] = memory.spans("sieveline.quarantine")
+    assert span.attributes["sieveline.quarantine.ids"] == ("b",)
 
 
 def test_no_telemetry_failure_fails_the_call(capsys):

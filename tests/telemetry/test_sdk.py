@@ -1,0 +1,57 @@
+"""The private names that are used work today, and their loss would break no call or alert."""
+
+import io
+import math
+import urllib.request
+
+import pytest
+from opentelemetry import context
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
+
+from sieveline import Webhook, instrument
+from sieveline.telemetry import sdk
+from tests.support.servers import receiving
+from tests.support.telemetry import RECORDS, tool
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_the_applications_metrics_are_pushed_if_their_readers_can_be_found(renamed, monkeypatch):
+    if renamed:
+        monkeypatch.setattr(sdk, "_READER_LISTS", ["_gone"])
+    out = io.StringIO()
+    reader = PeriodicExportingMetricReader(ConsoleMetricExporter(out=out), math.inf)
+    with instrument(meter_provider=MeterProvider([reader], shutdown_on_exit=False)) as handle:
+        assert tool()() == RECORDS[:1]
+        assert handle.flush(30)
+    assert ("sieveline.quarantine.hits" in out.getvalue()) is not renamed
+
+
+def test_metrics_from_the_variables_need_no_private_name(monkeypatch, capsys):
+    monkeypatch.setattr(sdk, "_READER_LISTS", ["_gone"])
+    monkeypatch.setenv("OTEL_METRICS_EXPORTER", "console")
+    with instrument() as handle:
+        tool()()
+        assert handle.flush(30)
+        assert "sieveline.quarantine.last_hit" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_webhook_posts_and_asks_not_to_be_traced(renamed, monkeypatch):
+    key, suppressed = context._SUPPRESS_INSTRUMENTATION_KEY, []
+    usual = urllib.request.OpenerDirector.open
+    if renamed:
+        monkeypatch.delattr(context, "_SUPPRESS_INSTRUMENTATION_KEY")
+
+    def traced_open(opener, request, timeout):
+        suppressed.append(bool(context.get_value(key)))
+        return usual(opener, request, timeout=timeout)
+
+    monkeypatch.setattr(urllib.request.OpenerDirector, "open", traced_open)
+    posted = []
+    with receiving(lambda *post: posted.append(post)) as url:
+        webhook = Webhook(url)
+        with instrument(on_quarantine=webhook):
+            tool()()
+            assert webhook.flush(30)
+    assert (len(posted), suppressed) == (1, [not renamed])
