@@ -73,3 +73,27 @@ def test_the_cap_holds_and_no_grapheme_is_split(tiny_vocabulary, text, cap, suff
         result = cut(text, cap, tokenizer=tokenizer, suffix=suffix)
         assert tokenizer(result) <= cap
         assert any(result in (text[:end], text[:end] + suffix) for end in ends)
+
+
+mixed_texts = st.lists(
+    st.sampled_from(
+        ["the", " ", "  ", "\n", "Word", "数据库", "ไทย", "é", "1234", '",', "😀", "\ud83d"]
+    )
+    | st.text(max_size=6),
+    max_size=120,
+).map("".join)
+
+
+@given(mixed_texts, st.integers(0, 70))
+def test_cautious_cuts_where_a_search_would(text, cap):
+    searched = cut(text, cap, tokenizer=lambda text: tokens.cautious(text))
+    assert cut(text, cap, tokenizer=tokens.cautious) == searched
+
+
+@given(text=mixed_texts, budget=st.integers(0, 70))
+def test_a_vocabulary_cuts_where_one_more_character_is_too_many(o200k, text, budget):
+    length = o200k.longest_prefix(text, budget, budget)
+    if length is None:
+        assert o200k(text) <= budget
+    else:
+        assert o200k(text[:length]) <= budget < o200k(text[: length + 1])

@@ -1,6 +1,7 @@
 import base64
 import pickle
 import random
+import sys
 import uuid
 from itertools import pairwise
 from math import ceil, sqrt
@@ -74,7 +75,12 @@ def test_it_is_the_sum_of_its_weights(text):
 
 
 @pytest.mark.parametrize("shift", range(4))
-def test_long_texts_lose_nothing_at_the_seams(shift):
+@pytest.mark.parametrize("with_numpy", [False, True])
+def test_long_texts_lose_nothing_at_the_seams(shift, with_numpy, monkeypatch):
+    import numpy
+
+    if not with_numpy:
+        monkeypatch.delitem(sys.modules, numpy.__name__)
     text = "x" * shift + "ທ่😀\ud83d" * 6000 + " ".join(PROSE.values()) * 20
     assert cautious(text) == slowly(text)
 

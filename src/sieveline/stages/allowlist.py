@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import compress
-from operator import itemgetter
 from typing import Any, Literal
 
 from sieveline.engine import params
@@ -27,16 +26,9 @@ def allowlist(
 
 def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
     test = host_membership(allowed) if match == "host" else membership(allowed)
-    is_name = (
-        frozenset(allowed).__contains__ if match == "exact" and all_are(str, allowed) else None
-    )
+    names = frozenset(allowed) if match == "exact" and all_are(str, allowed) else None
 
     def check(records: Records) -> list[bool]:
-        if is_name:  # the usual case, in one pass: each record has the key, and it holds a name
-            try:
-                return list(map(is_name, map(itemgetter(field), records)))
-            except (KeyError, TypeError):
-                pass
         values = column(records, field, MISSING)
         passes = test(values)
         for index, value in enumerate(values if "." in field else ()):
@@ -45,7 +37,15 @@ def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
         return passes
 
     def apply(records: Records, account: Account | None) -> Records:
-        passes = check(records)
+        passes = None
+        if names:  # the usual case, in one pass: each record has the key, and it holds a name
+            try:
+                if account is None:
+                    return [record for record in records if record[field] in names]
+                passes = [record[field] in names for record in records]
+            except (KeyError, TypeError):
+                pass
+        passes = passes or check(records)
         if account:
             account.expect(records, (field,))
             account.keep(passes, "not_allowed")

@@ -1,10 +1,13 @@
 """Cuts one string down to a number of tokens, between graphemes."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from sieveline.tokens import cautious_count
 from sieveline.tokens.counting import CHARS_PER_TOKEN, Tokenizer, estimate
+from sieveline.tokens.prefixes import longest_prefix
+from sieveline.tokens.vocabularies import Vocabulary
 
 ELLIPSIS = "…"
 
@@ -18,14 +21,18 @@ def clipper(max_tokens: int, tokenizer: Tokenizer, suffix: str = ELLIPSIS) -> Ca
         budget, suffix = max_tokens, ""
     if tokenizer is estimate:
         return _computed(CHARS_PER_TOKEN * max_tokens, CHARS_PER_TOKEN * budget, suffix)
+    find = _prefix_finder(tokenizer)
 
     def clip(text: Any) -> Any:
         if not isinstance(text, str):
             return text
-        too_long = _prefix_over(text, max_tokens, tokenizer)
-        if too_long is None:
+        cut, length = None, 8 * max_tokens + 64
+        while cut is None and length < len(text):
+            # More text can mean a few tokens fewer, so only a clear excess settles it.
+            cut = find(text[:length], max_tokens + 8, budget)
+            length *= 2
+        if cut is None and (cut := find(text, max_tokens, budget)) is None:
             return text
-        cut = _longest_within(text, budget, tokenizer, *too_long)
         cut = grapheme_start(text, cut)
         while cut and tokenizer(text[:cut] + suffix) > max_tokens:
             cut = grapheme_start(text, cut - 1)
@@ -64,36 +71,9 @@ def _grapheme() -> Any:
     return regex.compile(r"\X")
 
 
-def _prefix_over(text: str, cap: int, tokenizer: Tokenizer) -> tuple[int, int] | None:
-    """The length and tokens of a prefix that is over the cap, or None if the whole text fits."""
-    length = 8 * cap + 64
-    while length < len(text):
-        # More text can mean a few tokens fewer, so only a clear excess settles it.
-        if (tokens := tokenizer(text[:length])) > cap + 8:
-            return length, tokens
-        length *= 2
-    tokens = tokenizer(text)
-    return (len(text), tokens) if tokens > cap else None
-
-
-def _longest_within(text: str, budget: int, tokenizer: Tokenizer, high: int, tokens: int) -> int:
-    """Bisects for the longest prefix within `budget`, below the `high` that has `tokens`."""
-    low, low_tokens = 0, 0
-    interpolate = 2  # tokens grow about evenly with length, so the first guesses land close
-    stride = CHARS_PER_TOKEN
-    while high - low > 1:
-        middle = (low + high) // 2
-        if interpolate:
-            interpolate -= 1
-            share = (budget + 0.5 - low_tokens) / (tokens - low_tokens)
-            middle = min(max(low + int(share * (high - low)), low + 1), high - 1)
-        elif budget - low_tokens < tokens - budget - 1:
-            middle, stride = min(middle, low + stride), stride * 2
-        else:
-            middle, stride = max(middle, high - stride), stride * 2
-        counted = tokenizer(text[:middle])
-        if counted <= budget:
-            low, low_tokens = middle, counted
-        else:
-            high, tokens = middle, counted
-    return low
+def _prefix_finder(tokenizer: Tokenizer) -> Callable[[str, int, int], int | None]:
+    if tokenizer is cautious_count.cautious:
+        return cautious_count.longest_prefix
+    if isinstance(tokenizer, Vocabulary):
+        return tokenizer.longest_prefix
+    return partial(longest_prefix, tokenizer)

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from sieveline.errors import PolicyError
 from sieveline.tokens.counting import Tokenizer, set_tokenizer
+from sieveline.tokens.prefixes import bisected
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
-# These vocabularies never join a run of punctuation to the letter after it, so JSON can be
-# cut in front of each key and counted piece by piece, with the same total.
-_SPLITS_AT_KEYS = frozenset({"cl100k_base", "o200k_base", "o200k_harmony"})
+# These vocabularies never join a run of punctuation to the letter after it, nor a space to the
+# word before it. So text can be cut there and counted piece by piece, with the same total.
+_SPLITTABLE = frozenset({"cl100k_base", "o200k_base", "o200k_harmony"})
 _BEFORE_KEY = re.compile(r',\{?"(?=[a-zA-Z])')
+_LONGEST_WORD = 8  # tokens
 
 
 class Vocabulary:
@@ -22,6 +24,7 @@ class Vocabulary:
     def __init__(self, encoding: "Encoding") -> None:
         self.name: str = encoding.name
         self._encode = encoding.encode_ordinary
+        self._decode = encoding.decode_bytes
 
     def __call__(self, text: str) -> int:
         return len(self._encode(text))
@@ -32,9 +35,29 @@ class Vocabulary:
     def __reduce__(self) -> tuple[Any, ...]:
         return tiktoken_tokenizer, (self.name,)
 
+    def longest_prefix(self, text: str, cap: int, budget: int) -> int | None:
+        """`prefixes.longest_prefix`, counting only the last word again and again."""
+        tokens = self._encode(text)
+        if len(tokens) <= cap:
+            return None
+        kept, head = self._before_a_word(text, tokens, budget)
+        guess = len(self._decode(tokens[kept:budget]).decode(errors="ignore"))
+        tail = text[len(head) :]
+        return len(head) + bisected(tail, len(tokens) - kept, budget - kept, self, guess)
+
+    def _before_a_word(self, text: str, tokens: list[int], most: int) -> tuple[int, str]:
+        """Nearly `most` of the leading tokens and their text, if they end at a word; else none."""
+        if self.name in _SPLITTABLE:
+            for kept in range(most, max(most - _LONGEST_WORD, 0), -1):
+                if self._decode(tokens[kept : kept + 1]).startswith(b" "):
+                    head = self._decode(tokens[:kept]).decode()
+                    if text.startswith(head) and not head[-1].isspace():
+                        return kept, head
+        return 0, ""
+
     def remembering(self) -> Tokenizer:
         """The same tokenizer for a series of similar JSON texts: it counts each field once."""
-        if self.name not in _SPLITS_AT_KEYS:
+        if self.name not in _SPLITTABLE:
             return self
         count_piece = cache(self.__call__)
 
