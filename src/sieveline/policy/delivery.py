@@ -1,6 +1,7 @@
 """Fits records, envelope and notice into one budget. What is priced is what is sent."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account
@@ -77,22 +78,24 @@ class Delivery:
         """Applies a budget stage with what is left of its budget for the records."""
         budget, at_least = values["max_tokens"], values.get("min_records", 0)
         self.tokenizer = values["tokenizer"] or self.tokenizer
+        remembering = cache(self.tokenizer)  # each attempt prices the same records
 
         def within(room: int) -> Attempt:
             trial = Account()
-            apply = stage.build(*{**values, "max_tokens": max(room, 0)}.values())
+            given = {**values, "max_tokens": max(room, 0), "tokenizer": remembering}
+            apply = stage.build(*given.values())
             return self.compose(apply(records, trial), trial)
 
         def largest() -> Attempt:
             room = budget - self._frame_tokens(records)
             attempt = within(room)
             while attempt.tokens > budget and len(attempt.records) > at_least:
-                spent = sum(price(record, self.tokenizer) for record in attempt.records)
+                spent = sum(price(record, remembering) for record in attempt.records)
                 room = min(room, spent) - (attempt.tokens - budget)
                 attempt = within(room)
             return attempt
 
-        may_fit_whole = leading_within(records, budget, self.tokenizer)[0] == len(records)
+        may_fit_whole = leading_within(records, budget, remembering)[0] == len(records)
         best = within(budget) if may_fit_whole else None
         if best is None or best.tokens > budget:
             self._shrink_extras(records, budget)
