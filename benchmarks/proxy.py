@@ -24,6 +24,7 @@ from benchmarks.timing import duration, header, row
 
 RECORDS = 20
 ROUNDS = 600
+ADAPTER_ROUNDS = {RECORDS: 100, 1000: 15}  # by the records in a result
 OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
 SERVER = """
@@ -53,7 +54,9 @@ create_proxy(StdioTransport(sys.argv[1], sys.argv[2:])).run(show_banner=False, l
 class Session:
     def __init__(self, command):
         start = time.perf_counter()
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | OFFLINE
+        )
         self.calls = 0
         client = {"name": "benchmark", "version": "1"}
         self.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=client)
@@ -105,8 +108,12 @@ def write_policy(folder):
     return str(folder / "policy.toml")
 
 
-def commands(folder, batches):
-    (folder / "batches.json").write_text(json.dumps(batches))
+def results(data, size, count):
+    return [json.loads(workload.hits(data, size, seed=seed)) for seed in range(count)]
+
+
+def commands(folder, data):
+    (folder / "batches.json").write_text(json.dumps(results(data, RECORDS, 200)))
     server = [sys.executable, "-c", SERVER, str(folder / "batches.json")]
     ours = [sys.executable, "-m", "sieveline", "proxy", write_policy(folder)]
     return {
@@ -116,9 +123,9 @@ def commands(folder, batches):
     }
 
 
-def latency(folder, batches):
-    with ExitStack() as stack:
-        started = commands(folder, batches).items()
+def latency(data):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        started = commands(Path(folder), data).items()
         sessions = {name: stack.enter_context(Session(command)) for name, command in started}
         names, times = list(sessions), {name: [] for name in sessions}
         before = {name: session.cpu_seconds() for name, session in sessions.items()}
@@ -137,9 +144,12 @@ def latency(folder, batches):
     print(f"\nsieveline adds {added['sieveline'] / added['FastMCP']:.0%} of what FastMCP adds.")
 
 
-def memory(folder, batches, calls):
+def memory(data, calls):
     header("The proxy's resident memory", "Calls", "MB")
-    with Session(commands(folder, batches)["sieveline"]) as session:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Session(commands(Path(folder), data)["sieveline"]) as session,
+    ):
         for done in range(1, calls + 1):
             session.call()
             if done == calls // 10 or done % (calls // 5) == 0:
@@ -229,35 +239,54 @@ def through_nothing(policy, search):
     return search, shaped
 
 
-async def adapters(folder, batches):
-    from sieveline import instrument
+ADAPTERS = {
+    "Policy.ashape alone": through_nothing,
+    "LangChain": through_langchain,
+    "Pydantic AI": through_pydantic_ai,
+    "OpenAI Agents": through_openai_agents,
+    "FastMCP": through_fastmcp,
+    "MCP SDK": through_mcp,
+}
 
-    turn = 0
+
+async def added_by(build, policy, batches, rounds):
+    """The median CPU time of a call through an adapter, less that of the same call without it."""
+    turn, added = 0, []
 
     async def search() -> list[dict]:
         """Finds pages."""
         return batches[turn % len(batches)]
 
-    builders = {
-        "Policy.ashape alone": through_nothing,
-        "LangChain": through_langchain,
-        "Pydantic AI": through_pydantic_ai,
-        "OpenAI Agents": through_openai_agents,
-        "FastMCP": through_fastmcp,
-        "MCP SDK": through_mcp,
-    }
-    header("CPU time that an adapter adds, with the audit on", "Adapter", "Per call")
-    with instrument(audit=folder / "adapters.db", log_level="error"):
-        for name, build in builders.items():
-            contenders, added = build(write_policy(folder), search), []
-            for turn in range(ROUNDS // 3):
-                taken = [0.0, 0.0]
-                for index in turn % 2, 1 - turn % 2:
-                    start = time.process_time()
-                    await contenders[index]()
-                    taken[index] = time.process_time() - start
-                added.append(taken[1] - taken[0])
-            row(name, duration(statistics.median(added)))
+    contenders = build(policy, search)
+    for turn in range(rounds):
+        taken = [0.0, 0.0]
+        for index in turn % 2, 1 - turn % 2:
+            start = time.process_time()
+            await contenders[index]()
+            taken[index] = time.process_time() - start
+        added.append(taken[1] - taken[0])
+    return statistics.median(added)
+
+
+def adapters(data):
+    from sieveline import instrument
+
+    os.environ.update(OFFLINE)
+    inputs = [(results(data, size, rounds), rounds) for size, rounds in ADAPTER_ROUNDS.items()]
+    sizes = (f"{size:,} records" for size in ADAPTER_ROUNDS)
+    header("CPU time that an adapter adds to a call, with the audit on", "Adapter", *sizes)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        instrument(audit=Path(folder, "audit.db"), log_level="error"),
+    ):
+        policy = write_policy(Path(folder))
+        for name, build in ADAPTERS.items():
+            row(name, *(signed(asyncio.run(added_by(build, policy, *each))) for each in inputs))
+
+
+def signed(seconds):
+    """An adapter can save time, since the framework has less to serialize."""
+    return "-" * (seconds < 0) + duration(abs(seconds))
 
 
 def main():
@@ -266,15 +295,12 @@ def main():
     parser.add_argument("--only", choices=["latency", "memory", "adapters"])
     parser.add_argument("--calls", type=int, default=10_000)
     options = parser.parse_args()
-    os.environ.update(OFFLINE)
-    batches = [json.loads(workload.hits(options.data, RECORDS, seed=seed)) for seed in range(200)]
-    with tempfile.TemporaryDirectory() as name:
-        if options.only in (None, "latency"):
-            latency(Path(name), batches)
-        if options.only in (None, "memory"):
-            memory(Path(name), batches, options.calls)
-        if options.only in (None, "adapters"):
-            asyncio.run(adapters(Path(name), batches))
+    if options.only in (None, "latency"):
+        latency(options.data)
+    if options.only in (None, "memory"):
+        memory(options.data, options.calls)
+    if options.only in (None, "adapters"):
+        adapters(options.data)
 
 
 if __name__ == "__main__":
