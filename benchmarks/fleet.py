@@ -92,17 +92,19 @@ class Fleet:
         what = f"{entries} entries from each host"
         wait_until(lambda: all(self.cursors()[host] >= entries for host in hosts), PATIENCE, what)
 
+    def heads(self):
+        return [Checkpoint.parse(log.head(*log.logs()).checkpoint) for log in self.logs]
+
     def outcome(self):
         self.wait_for(self.each)
         for process in self._writers:
             process.stdin.close()
         written = Counter(e.hash for log in self.logs for e in log.find(Query()))
-        heads = [Checkpoint.parse(log.head(*log.logs()).checkpoint) for log in self.logs]
         local = [answer for log in self.logs for answer in why(log, SOUGHT)]
         local.sort(key=lambda answer: (answer["time"], answer["run_id"]))
         with closing(FleetStore(self.url)) as store:
             stored = Counter(entry.hash for entry in store.find(Query()))
-            verify_seconds, verdict = timed(verify, store, heads)
+            verify_seconds, verdict = timed(verify, store, self.heads())
             why_seconds, answers = timed(why, store, SOUGHT)
         return {
             "runs": written.total(),
@@ -113,7 +115,33 @@ class Fleet:
             "why agrees": answers == local,
             "why answers": len(answers),
             "why seconds": round(why_seconds, 2),
+            "after tampering": self.tamper(),
         }
+
+    def tamper(self):
+        """What `verify` says of each host, after an edit, a removal, a cut tail, and nothing."""
+        edited, holed, cut, _ = heads = self.heads()
+
+        def document(head, seq):
+            return f"{self.url}/_doc/{head.log}:{seq}?routing={head.log}"
+
+        middle = self.each // 2
+        source = call("GET", document(edited, middle))["_source"]
+        body = source["body"].replace("not_allowed", "over_budget")
+        call("PUT", document(edited, middle), {**source, "body": body})
+        call("DELETE", document(holed, middle))
+        call("DELETE", document(cut, cut.seq))
+        with closing(FleetStore(self.url)) as store:
+            found = {log.log: log.faults for log in verify(store, heads).logs}
+        return [[fault.text for fault in found[head.log]] for head in heads]
+
+
+def conclude(outcome):
+    print(json.dumps(outcome, indent=1))
+    is_exact = not outcome["missing"] and not outcome["surplus"]
+    finds_tampering = list(map(len, outcome["after tampering"])) == [1, 1, 1, 0]
+    if not (is_exact and outcome["verifies"] and outcome["why agrees"] and finds_tampering):
+        sys.exit("the trial failed")
 
 
 def timed(work, *arguments):
@@ -143,7 +171,7 @@ def outage_trial(node, folder, runs):
 
 def outage(folder, runs):
     with cluster(1, JAVA) as [node]:
-        print(json.dumps(outage_trial(node, folder, runs or 100_000), indent=1))
+        conclude(outage_trial(node, folder, runs or 100_000))
 
 
 def nodes(folder, runs):
@@ -156,14 +184,14 @@ def nodes(folder, runs):
         copies = call("GET", f"{three[0].url}/_cat/shards/nodes?format=json")
         [primary] = (copy["node"] for copy in copies if copy["prirep"] == "p")
         lost, entrance, _ = sorted(three, key=lambda node: node.name != primary)
-        fleet = Fleet(stack, folder, f"{entrance.url}/nodes", runs or 20_000)
+        fleet = Fleet(stack, folder, f"{entrance.url}/nodes", runs or 100_000)
         for _ in range(PHASES):
             fleet.write_a_phase()
         fleet.wait_for(fleet.each // PHASES)
         lost.kill()
         facts = {"copies": len(copies), "node killed at": sum(fleet.cursors())}
         facts["seconds until all had two copies"] = round(timed(fleet.wait_for, fleet.each)[0])
-        print(json.dumps({**facts, **fleet.outcome()}, indent=1))
+        conclude({**facts, **fleet.outcome()})
 
 
 def rate(folder, runs):

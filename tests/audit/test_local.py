@@ -1,10 +1,12 @@
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from sieveline import AuditError
-from sieveline.audit import local
+from sieveline.audit import database, local
 from sieveline.audit.log import AuditLog
 from sieveline.audit.store import Query, open_store
 from tests.support.audit_logs import DAY, faults, reading, tamper, traced, write_days
@@ -64,6 +66,32 @@ def test_reading_creates_nothing(tmp_path):
     with pytest.raises(AuditError, match="no such file"):
         open_store(tmp_path / "typo.db")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_reading_leaves_what_a_crash_left_as_it_is(tmp_path):
+    with AuditLog(tmp_path / "live" / "audit.db") as log:
+        checkpoint = log.append(*traced())
+        shutil.copytree(tmp_path / "live", tmp_path / "crashed")
+    files = [tmp_path / "crashed" / name for name in ("audit.db", "audit.db-wal")]
+    before = [file.read_bytes() for file in files]
+    assert faults(files[0], checkpoint) == []
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_the_file_is_complete_once_its_writer_has_closed_even_under_a_reader(tmp_path):
+    with AuditLog(tmp_path / "audit.db") as log, reading(log.path):
+        checkpoint = log.append(*traced())
+        log.close()
+    assert faults(shutil.copy(log.path, tmp_path / "copy.db"), checkpoint) == []
+
+
+def test_a_locked_log_is_an_error(tmp_path, monkeypatch):
+    write_days(tmp_path / "audit.db", [1])
+    monkeypatch.setattr(database, "READER_PATIENCE_SECONDS", 0)
+    with closing(sqlite3.connect(tmp_path / "audit.db")) as other:
+        other.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        with pytest.raises(AuditError, match="cannot be read: database is locked"):
+            open_store(tmp_path / "audit.db")
 
 
 def test_a_read_only_copy_is_read_and_left_as_it_is(tmp_path, monkeypatch):

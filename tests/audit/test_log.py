@@ -215,3 +215,11 @@ def test_a_writer_with_another_key_cannot_spoil_the_log(path, monkeypatch, made_
         log.append(*traced())
     monkeypatch.setenv("SIEVELINE_AUDIT_KEY", made_with)
     assert (len(entries(path)), faults(path)) == (1, [])
+
+
+def test_the_key_cannot_go_while_the_log_is_open(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "key")
+    with AuditLog(tmp_path / "audit.db") as log:
+        monkeypatch.delenv("SIEVELINE_AUDIT_KEY")
+        with pytest.raises(AuditError, match="has changed since"):
+            log.append(*traced())

@@ -127,7 +127,7 @@ def test_a_policy_that_blocks_the_tool_keeps_every_record_out(replayed):
     [
         (lambda: sl.pipeline([lambda records: records])(ROWS), None, "custom code"),
         (lambda: sl.rank(ROWS, lambda record: 1), None, "rank's by is a Python function"),
-        (lambda: sl.rescore(ROWS, "one"), None, "query"),
+        (lambda: sl.rescore(ROWS, "one"), None, "query of a plain rescore"),
         (lambda: PIPE(ROWS), policy_of({"use": "rescore", "query": {"arg": "q"}}), "'q'"),
         (sl.shaped(PIPE, records="items")(lambda: ENVELOPE), policy_of(), "different places"),
     ],

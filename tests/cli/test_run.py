@@ -55,6 +55,13 @@ def test_json_goes_to_stdout_and_the_rest_to_stderr(sieveline):
     assert (answer["tool"], answer["stage"]) == ("search", "quarantine")
 
 
+def test_a_captured_run_replays(sieveline):
+    sieveline("run", "policy.toml", "rows.json")
+    assert "--capture" in sieveline("audit", "replay").stderr
+    sieveline("run", "policy.toml", "rows.json", "--arg", "q=version", "--capture")
+    assert "1 not captured, 1 same" in sieveline("audit", "replay").stdout
+
+
 def test_json_lines_from_stdin(sieveline):
     done = sieveline("run", "policy.toml", stdin="\n".join(map(json.dumps, ROWS)))
     assert json.loads(done.stdout) == [ROWS[0], ROWS[2]]
@@ -68,6 +75,7 @@ def test_json_lines_from_stdin(sieveline):
         (["policy.toml"], "[" * 400 + "]" * 400, "nested more than"),
         (["policy.toml", "absent.json"], "", "absent.json: it cannot be read"),
         (["policy.toml", "--arg", "q"], "", "takes NAME=VALUE"),
+        (["policy.toml", "--capture", "--no-audit"], "[]", "cannot go with"),
         (["two.toml"], "[]", "give --tool NAME"),
         (["rows.json"], "", "rows.json: it is not valid TOML"),
     ],

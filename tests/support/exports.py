@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import chain
 
 import sieveline as sl
@@ -10,6 +11,7 @@ from tests.support.audit_logs import recording
 from tests.support.strategies import MARKER
 
 COMMAND = [sys.executable, "-m", "sieveline"]
+SECRET = "zqplanted"
 AWKWARD_IDS = [
     "</script><script>window.ran = 1</script>",
     '<img src=x onerror="window.ran = 1">',
@@ -42,6 +44,40 @@ def record(log, ids=("a", "b"), tool="search", mode="enforce", score=1):
     rows[0]["text"], rows[-1]["score"] = MARKER, score
     with recording(log):
         policy.shape(rows, tool)
+
+
+def plant_secrets(log):
+    """Runs with `SECRET` in records' text and keys, arguments, ids and exceptions."""
+    url = f"https://ada:{SECRET}@example.com/?token={SECRET}"
+    rows = [
+        {"id": url, "text": f"{SECRET} {MARKER}", "score": 1},
+        {"id": f"{SECRET}@example.com", "text": SECRET, "score": SECRET},
+        {"id": 3, "text": SECRET, "score": 2, f"{SECRET}@example.com": MARKER},
+    ]
+    stages = [
+        {"use": "quarantine"},
+        {"use": "redact"},
+        {"use": "rescore", "query": {"arg": "q"}, "fields": "text"},
+        {"use": "where", "field": "text", "op": "!=", "value": {"bound": "tenant"}},
+    ]
+    policy = sl.Policy.from_dict({"tools": [{"match": "search", "stages": stages}]})
+
+    def fails(records):
+        raise KeyError(records[0]["text"])
+
+    calls = [
+        lambda: policy.shape({"results": rows, "note": SECRET}, "search", {"q": SECRET}),
+        lambda: policy.shape(f"{SECRET} {MARKER}", "search", {"q": SECRET}, is_error=True),
+        lambda: policy.shape({"text": SECRET}, "unmatched", {"q": SECRET}),
+        lambda: sl.rescore(rows[:1], SECRET, "text"),
+        lambda: sl.focus(rows[:1], SECRET, 5, "text"),
+        lambda: sl.pipeline([sl.stage(sl.rank, by="score"), sl.redact])(rows),
+        lambda: sl.pipeline([fails, sl.redact])(rows),
+    ]
+    with recording(log), sl.bind(tenant="acme"):
+        for call in calls:
+            with suppress(sl.InputError, KeyError):
+                call()
 
 
 class Several:

@@ -46,7 +46,10 @@ def replay(
     arguments: Mapping[str, Any] | None = None,
     bindings: Mapping[str, Any] | None = None,
 ) -> Replay:
-    """`arguments` and `bindings` add to the run's own, for a `policy` that needs others."""
+    """`arguments` and `bindings` add to the run's own, for a `policy` that needs others.
+
+    Without a `policy`, `arguments` only stand in for those that were not captured.
+    """
     if listeners.publisher is not None:
         raise AuditError("a replay would be recorded as a live run; close instrument() first")
     document = entry.document()
@@ -56,11 +59,12 @@ def replay(
             return Replay(run, "not_captured", ["its input was not captured"], [])
     description, capture = _evidence(store, entry, document)
     run = run._replace(policy=run.policy._replace(description=description))
-    given = {**capture["arguments"], **(arguments or {})}
+    own, added = capture["arguments"], arguments or {}
+    given = {**own, **added} if policy else {**added, **own}
     try:
         if any(step.stage == "page" for step in run.steps):
             raise PolicyError("it is a later page of another run; replay that one")
-        call, notes = _other(run, policy, given) if policy else _own(run)
+        call, notes = _other(run, policy, given) if policy else _own(run, given)
         with bind(**{**run.bindings, **(bindings or {})}):
             again = _recorded(partial(call, capture["received"], given))
         if again.error == PolicyError.__name__ != run.error:
@@ -94,7 +98,7 @@ def _evidence(store: LocalStore, entry: Entry, document: Document) -> tuple[Any,
 Call = Callable[[Any, Mapping[str, Any]], object]
 
 
-def _own(run: Run) -> tuple[Call, list[str]]:
+def _own(run: Run, arguments: Mapping[str, Any]) -> tuple[Call, list[str]]:
     description = run.policy.description
     if description.get("paging") and any(f.reason == OVER_BUDGET for f in run.fates().values()):
         raise PolicyError("its notice held a random handle for the next page")
@@ -104,6 +108,8 @@ def _own(run: Run) -> tuple[Call, list[str]]:
         raise PolicyError(f"it counted with {run.tokenizer}, which the log does not hold")
     tokenizer = tokenizer_named(run.tokenizer)
     pipeline = Pipeline(parts, run.policy.name, run.id_field)
+    if run.policy.ad_hoc:
+        _require_plain_call_data(description, arguments)
     records, keep = _envelope(run)
     if "tokenizer" not in description and records is None:
 
@@ -120,6 +126,17 @@ def _own(run: Run) -> tuple[Call, list[str]]:
         settings._replace(fallback=rule) if unmatched else settings._replace(rules=(rule,))
     )
     return partial(_shape, policy, run), notes
+
+
+def _require_plain_call_data(description: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
+    """A plain call's query is no part of its policy, which has an `arg` of that name instead."""
+    [stage] = description["stages"]
+    for name, value in stage.items():
+        if value == {"arg": name} and name not in arguments:
+            raise PolicyError(
+                f"the {name} of a plain {stage['use']}(...) call is not captured; "
+                f"give it with --arg {name}=..."
+            )
 
 
 def _other(run: Run, policy: Policy, arguments: Mapping[str, Any]) -> tuple[Call, list[str]]:

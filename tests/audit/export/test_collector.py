@@ -284,3 +284,13 @@ def test_headers_go_only_to_the_host_that_they_are_for(monkeypatch):
         traced.export()
     assert seen == [("/v1/traces", "a b", b"\x1f\x8b"), ("/own", "a b", b"\x1f\x8b")]
     assert endpoints("http://other.example", ["traces"])[0].headers == {}
+
+
+def test_a_read_only_log_has_its_cursors_in_the_state_folder(log, tmp_path, monkeypatch):
+    write_days(log, [1, 2])
+    before = log.read_bytes()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may write to anything
+    with receiving(lambda *_: None) as url:
+        assert [send(log, url).runs["traces"] for _ in range(2)] == [2, 0]
+    assert log.read_bytes() == before

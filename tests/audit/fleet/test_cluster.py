@@ -39,8 +39,9 @@ from tests.support.audit_logs import (
     traced,
     write_days,
 )
+from tests.support.exports import SECRET, plant_secrets
 from tests.support.opensearch import call, cluster, front
-from tests.support.servers import running, wait_until
+from tests.support.servers import receiving, running, wait_until
 
 pytestmark = pytest.mark.xdist_group("opensearch")
 
@@ -114,7 +115,9 @@ def audit(*arguments):
     return CliRunner().invoke(build_app("audit"), ["audit", *map(str, arguments)])
 
 
-def test_queries_agree_with_the_local_log(path, url):
+@pytest.mark.parametrize("key", ["", "a key"])
+def test_queries_agree_with_the_local_log(path, url, monkeypatch, key):
+    monkeypatch.setenv(KEY_VARIABLE, key)
     long = "https://example.com/" + "é" * 900
     ids = [7, 1.5, True, "", 'a"\n\\', "\ud83d", 2**70, [1], long, long * 50, "https://u:pw@h/x"]
     with AuditLog(path) as log, recording(log):
@@ -159,6 +162,15 @@ def test_the_commands_take_the_url(path, url):
         result = audit(*command, "--audit", url)
         assert result.exit_code == 0
         assert run_id in result.stdout
+
+
+def test_no_planted_secret_reaches_the_cluster(path, url):
+    plant_secrets(path)
+    assert ship(path, url) == []
+    call("POST", f"{url}/_refresh")
+    everything = json.dumps(call("GET", f"{url}/_search?size=1000"))
+    assert "[redacted]" in everything
+    assert SECRET not in everything
 
 
 def test_captured_inputs_stay_on_the_host(node, name, path):
@@ -323,6 +335,9 @@ def test_a_log_in_use_on_two_hosts_is_reported_and_both_are_kept(
     with closing(FleetStore(url)) as store:
         assert [entry[:5] for entry in store.entries(*store.logs())] == local(path)
     assert "more than one version from entry 3 on, with 4 rival entries" in faults(url)
+    with receiving(lambda *_: None) as collector:
+        result = audit("export", "--audit", url, "--to", collector, "--since", "1970-01-01")
+    assert (result.exit_code, "rival entries" in result.stderr) == (1, True)
 
 
 def test_a_log_rewritten_behind_its_cursor_is_reported_in_the_background(path, url, capsys):
@@ -489,3 +504,9 @@ def test_four_hosts_through_an_outage_and_a_killed_shipper(node, tmp_path):
     assert outcome["verifies"]
     assert outcome["why agrees"]
     assert outcome["why answers"] >= 12
+    assert outcome["after tampering"] == [
+        ["entry 150: it was changed, moved or inserted: its hash does not match"],
+        ["entry 150 is missing"],
+        ["entry 300 is missing from the end: the checkpoint is of entry 300"],
+        [],
+    ]

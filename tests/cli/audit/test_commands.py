@@ -1,12 +1,17 @@
+import io
 import json
+import re
 import sys
+from contextlib import redirect_stderr
 
 import pytest
 
 import sieveline as sl
 from sieveline.audit.log import AuditLog
+from sieveline.cli.audit import _COMMANDS, progress
 from sieveline.cli.main import main
 from tests.support.audit_logs import PIPE, ROWS, reading, recording, tamper, write_days
+from tests.support.servers import receiving
 
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e[bold]\r\nFAKE ROW"
 
@@ -64,6 +69,64 @@ def test_an_answer_from_an_altered_entry_says_so(audit, path):
     tamper(path, "UPDATE entries SET body = replace(body, 'duplicate\"', 'other\"')")
     for command in (["why", "copy"], ["list"], ["show", ""]):
         assert "cannot be trusted" in audit(*command, status=1)
+    assert "does not match its hash" in audit("export", "--format", "csv", status=1)
+    with receiving(lambda *_: None) as url:
+        assert "does not match its hash" in audit("export", "--to", url, status=1)
+
+
+def test_why_shows_what_ids_the_runs_have_instead(audit, path):
+    write_days(path, [1])
+    assert "from the field id, such as kept" in audit("why", "nobody")
+    with recording(path):
+        sl.dedupe([{"url": "nobody"}])
+    assert "which none of its records had" in audit("why", "nobody")
+
+
+@pytest.mark.parametrize("key", ["", "another"])
+def test_why_needs_the_key_for_a_cleaned_id_and_says_so(audit, path, monkeypatch, key):
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "right")
+    with recording(path):
+        sl.redact([{"id": "ada@example.com"}, {"id": "plain"}])
+    [answer] = audit("why", "ada@example.com", "--json")
+    assert " hmac:" in answer["id"]
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", key)
+    assert "SIEVELINE_AUDIT_KEY is not" in audit("why", "ada@example.com", status=2)
+    shown = audit("why", "plain")
+    assert "delivered" in shown and "SIEVELINE_AUDIT_KEY is not" in shown
+
+
+def test_a_reader_with_a_key_finds_cleaned_ids_in_an_unkeyed_log(audit, path, monkeypatch):
+    with recording(path):
+        sl.redact([{"id": "ada@example.com"}])
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "of another log")
+    assert len(audit("why", "ada@example.com", "--json")) == 1
+
+
+def test_checkpoints_come_from_a_file(audit, path, tmp_path):
+    file = tmp_path / "checkpoints.txt"
+    file.write_text("\r\n\r\n".join(write_days(path, [1, 2])), "utf-8-sig")
+    assert "2 checkpoints confirmed" in audit("verify", "--checkpoint", file)
+
+
+@pytest.mark.parametrize(
+    "command", ["verify", "list", "replay", "prune --before 1d", "report -o -", "export -o -"]
+)
+def test_a_long_job_shows_progress_on_a_terminal(audit, path, monkeypatch, command):
+    write_days(path, [1, 2], capture=True)
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    with redirect_stderr(terminal):
+        assert "entries read" not in audit(*command.split())
+    assert "entries read" in terminal.getvalue()
+
+
+def test_each_command_has_examples_of_options_that_it_takes(audit):
+    for name in _COMMANDS:
+        examples, _, options = audit(name, "--help").partition("Examples:")[2].partition("Options:")
+        assert f"sieveline audit {name}" in examples
+        assert all(option in options for option in re.findall(r"--\w[\w-]+", examples))
 
 
 def test_an_altered_policy_is_not_shown_as_the_one_that_ran(audit, path):
@@ -130,6 +193,12 @@ def test_replay(audit, path, tmp_path):
     assert "custom code" in audit("replay", audit("list", "--json")[-1]["run_id"], status=2)
 
 
+def test_a_plain_call_replays_with_its_query(audit, path):
+    with AuditLog(path, capture=True) as log, recording(log):
+        sl.rescore(ROWS, "one", "text")
+    assert "1 same" in audit("replay", "--arg", "query=one")
+
+
 def test_hostile_text_stays_text(audit, path, tmp_path):
     rows = [{"id": HOSTILE, "text": "a", "n": 1}, {"id": HOSTILE, "text": "a", "n": 1}]
     tool = sl.shaped(sl.pipeline([PIPE], name=HOSTILE), name=HOSTILE)(lambda: rows)
@@ -162,7 +231,11 @@ def test_hostile_text_stays_text(audit, path, tmp_path):
         (["verify", "--audit", "no-such.db"], "no such file"),
         (["prune", "--before", "1d", "--forget", "x"], "no cursor 'x'"),
         (["prune", "--before", "1d", "--audit", "http://127.0.0.1/audit"], "local log"),
-        (["replay", "--arg", "q=1"], "go with --policy"),
+        (["replay", "--bind", "q=1"], "goes with --policy"),
+        (["verify", "--audit", ""], "--audit is empty"),
+        (["list", "--audit", "~no-such-user/a.db"], "path cannot be used"),
+        (["list", "--audit", "opensearch://127.0.0.1/audit"], "URL reads"),
+        (["export", "-o", ""], "give --format"),
     ],
 )
 def test_bad_usage_is_explained(audit, path, arguments, cause):

@@ -153,6 +153,7 @@ class _Feed:
             with reading(entry):
                 if not _matches(self._query, document):
                     return [], False
+                self._watcher.check(entry)
                 items = items_of(self._endpoint.signal, entry, document)
                 return list(map(otlp_proto.encode, items)), document["kind"] == RUN
         except AuditError as error:

@@ -4,16 +4,15 @@ import csv
 import io
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from sieveline.audit.answers import run_in_full
-from sieveline.audit.entry import Entry, reading
+from sieveline.audit.entry import Entry, id_texts, reading
 from sieveline.audit.export import otlp_json
 from sieveline.audit.export.batches import Batch
 from sieveline.audit.export.signals import Signal, items_of, resource_attributes
 from sieveline.audit.export.watcher import Watcher
-from sieveline.engine.run import as_text
 from sieveline.errors import AuditError
 from sieveline.telemetry.text import inert
 from sieveline.tokens.json_text import dump
@@ -69,6 +68,7 @@ def _converted(
         except AuditError as error:
             watcher.fault(str(error))
         else:
+            watcher.check(entry)
             watcher.runs[form] += 1
             yield converted
 
@@ -83,19 +83,25 @@ def _json_line(entry: Entry) -> bytes:
 
 def _csv_rows(entry: Entry) -> bytes:
     run = run_in_full(entry)
-    shared = [_cell(run[name]) for name in _RUN_COLUMNS]
+    shared = _csv_part(*(run[name] for name in _RUN_COLUMNS))
+    lines = []
+    for record in run["records"]:
+        own, original = id_texts([record["id"], record["duplicate_of_id"]])
+        notes = " ".join(record["changes"]), " ".join(record["rules"])
+        outcome = _csv_part(record["fate"], record["stage"], record["reason"], original, *notes)
+        lines.append(f"{shared},{_csv_part(record['position'])},{_csv_part(own)},{outcome}\r\n")
+    return "".join(lines).encode()
+
+
+@lru_cache(maxsize=1024, typed=True)  # all of a row but its id is in many other rows too
+def _csv_part(*values: Any) -> str:
     text = io.StringIO()
     # Quoted throughout, since some spreadsheets split at a semicolon and would find a new cell.
-    rows = csv.writer(text, quoting=csv.QUOTE_ALL)
-    for record in run["records"]:
-        record.update(changes=" ".join(record["changes"]), rules=" ".join(record["rules"]))
-        rows.writerow(shared + [_cell(record[name]) for name in _RECORD_COLUMNS])
-    return text.getvalue().encode()
+    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="").writerow(map(_cell, values))
+    return text.getvalue()
 
 
 def _cell(value: Any) -> str:
-    if value is None or value == "":
-        return ""
-    text = inert(value if type(value) is str else as_text(value), _LONGEST_CELL)
+    text = "" if value is None else inert(value, _LONGEST_CELL)
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])  # full-width signs count too
     return f"'{text}" if start.startswith(_FORMULA_STARTS) else text

@@ -7,7 +7,7 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs_service
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace_service
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
@@ -18,7 +18,7 @@ from sieveline.tokens.json_text import printable
 
 NOT_OTLP = "its answer is not OTLP; check the port and the path"
 
-_FAILED = trace_pb2.Status(code=trace_pb2.Status.STATUS_CODE_ERROR)
+_INTERNAL = trace_pb2.Span.SPAN_KIND_INTERNAL
 
 
 def encode(item: Span | LogRecord) -> bytes:
@@ -29,23 +29,20 @@ def encode(item: Span | LogRecord) -> bytes:
             severity_number=logs_pb2.SEVERITY_NUMBER_INFO,
             severity_text="INFO",
             event_name=ENTRY_EVENT,
-            body=_value(item.body),
-            attributes=_pairs(item.attributes),
             trace_id=trace_id,
             span_id=span_id,
         )
+        _set(record.body, item.body)
+        _add(record.attributes, item.attributes)
         return bytes(record.SerializeToString())
     name, start_ns, end_ns, attributes, failed = item.data
-    span = trace_pb2.Span(
-        trace_id=trace_id,
-        span_id=span_id,
-        parent_span_id=bytes.fromhex(item.parent_id),
-        name=name,
-        kind=trace_pb2.Span.SPAN_KIND_INTERNAL,
-        start_time_unix_nano=start_ns,
-        end_time_unix_nano=end_ns,
-        status=_FAILED if failed else None,
-    )
+    span = trace_pb2.Span()
+    span.trace_id, span.span_id = trace_id, span_id
+    span.parent_span_id = bytes.fromhex(item.parent_id)
+    span.name, span.kind = name, _INTERNAL
+    span.start_time_unix_nano, span.end_time_unix_nano = start_ns, end_ns
+    if failed:
+        span.status.code = trace_pb2.Status.STATUS_CODE_ERROR
     # Protobuf reads joined messages as one, so an attribute that repeats is encoded only once.
     return b"".join([span.SerializeToString(), *map(_span_with, attributes, attributes.values())])
 
@@ -62,7 +59,7 @@ def request(signal: Signal, resource: dict[str, Any], items: list[bytes]) -> byt
         group = message.resource_logs.add()
         scope = group.scope_logs.add()
         members = scope.log_records
-    group.resource.attributes.extend(_pairs(resource))
+    _add(group.resource.attributes, resource)
     scope.scope.name = names.SCOPE
     for item in items:
         members.add().MergeFromString(item)
@@ -91,21 +88,31 @@ def objection(signal: Signal, answer: bytes, is_json: bool = False) -> str | Non
 
 @lru_cache(maxsize=2048, typed=True)
 def _span_with(key: str, value: Any) -> bytes:
-    return bytes(trace_pb2.Span(attributes=_pairs({key: value})).SerializeToString())
+    span = trace_pb2.Span()
+    _add(span.attributes, {key: value})
+    return bytes(span.SerializeToString())
 
 
-def _pairs(attributes: dict[str, Any]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=_value(value)) for key, value in attributes.items()]
+def _add(pairs: Any, attributes: dict[str, Any]) -> None:
+    """In place, because a message that is passed to a constructor is copied."""
+    for key, value in attributes.items():
+        pair = pairs.add()
+        pair.key = key
+        _set(pair.value, value)
 
 
-def _value(value: Any) -> AnyValue:
+def _set(target: AnyValue, value: Any) -> None:
     match value:
+        case str():
+            target.string_value = printable(value)
         case tuple():
-            return AnyValue(array_value=ArrayValue(values=map(_value, value)))
+            target.array_value.SetInParent()  # so that an empty one is there too
+            add = target.array_value.values.add
+            for item in value:
+                _set(add(), item)
         case bool():
-            return AnyValue(bool_value=value)
+            target.bool_value = value
         case int():
-            return AnyValue(int_value=value)
-        case float():
-            return AnyValue(double_value=value)
-    return AnyValue(string_value=printable(value))
+            target.int_value = value
+        case _:
+            target.double_value = value

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from sieveline.audit.answers import is_altered
+from sieveline.audit.entry import Entry
 from sieveline.audit.verify import MOST_FAULTS
 
 
@@ -12,7 +14,13 @@ class Watcher:
     note: Callable[[str], None] = lambda _: None
     advance: Callable[[], None] = lambda: None  # called for each entry read
     runs: Counter[str] = field(default_factory=Counter)  # those exported, by signal or format
-    faults: set[str] = field(default_factory=set)  # the first few reasons that entries were not
+    faults: set[str] = field(default_factory=set)  # the first few things that were wrong
+
+    def check(self, entry: Entry) -> None:
+        """An altered entry goes out as it is, but not unremarked."""
+        if is_altered(entry):
+            place = f"entry {entry.seq} of log {entry.log}"
+            self.fault(f"{place} does not match its hash; run `sieveline audit verify`")
 
     def fault(self, text: str) -> None:
         if text not in self.faults and len(self.faults) < MOST_FAULTS:

@@ -74,7 +74,8 @@ def export(
     """Send runs to an OTLP collector, or to a file.
 
     Without --to, --output or --format, the OTEL_EXPORTER_OTLP_* variables name the collector.
-    A collector gets only what it has not yet confirmed. Exits with 1 if a run is left out.
+    A collector gets only what it has not yet confirmed. Exits with 1 if a run is left out or
+    was altered.
 
     \b
     Examples:
@@ -91,9 +92,10 @@ def export(
     elif to is not None or follow or protocol or from_start:
         raise InputError("--to, --protocol, --follow and --from-start are not for files")
     else:
-        chosen = _format_of(output or "-", form, signals)
+        output = "-" if output is None else output
+        chosen = _format_of(output, form, signals)
         with options.opened(audit) as store:
-            _to_file(store, query, watcher, output or "-", chosen, [*signals, "traces"][0])
+            _to_file(store, query, watcher, output, chosen, [*signals, "traces"][0])
     if watcher.faults:
         raise typer.Exit(1)
 
@@ -140,7 +142,7 @@ def _format_of(output: str, form: FormatName | None, signals: "list[Signal]") ->
     implied = "jsonl" if output == "-" else _SUFFIXES.get(Path(output).suffix.lower())
     chosen = form.value if form else implied
     if chosen is None:
-        raise InputError(f"{output} does not end in {', '.join(_SUFFIXES)}, so give --format")
+        raise InputError(f"{output!r} does not end in {', '.join(_SUFFIXES)}, so give --format")
     if len(signals) > (chosen == "otlp-json"):
         raise InputError("--signal is for a collector, or once for an OTLP/JSON file")
     return chosen

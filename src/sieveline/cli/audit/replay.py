@@ -29,7 +29,7 @@ def replay(
     ] = None,
     arg: Annotated[
         list[str] | None,
-        typer.Option(metavar="K=V", help="An `arg` of that policy that the run did not capture."),
+        typer.Option(metavar="K=V", help="An `arg` value that the run did not capture."),
     ] = None,
     bound: BindOption = None,
     audit: AuditOption = None,
@@ -52,8 +52,8 @@ def replay(
     from sieveline.audit import replay as replaying
     from sieveline.policy.policy import Policy
 
-    if (arg or bound) and policy is None:
-        raise InputError("--arg and --bind go with --policy; a run is replayed with its own")
+    if bound and policy is None:
+        raise InputError("--bind goes with --policy; a run is replayed with its own values")
     query = options.query_from(since, until, tool, tenant)
     other = Policy.load(policy) if policy else None
     values = named_values("--arg", arg), named_values("--bind", bound)
