@@ -96,7 +96,7 @@ def test_a_locked_log_is_an_error(tmp_path, monkeypatch):
 
 def test_a_read_only_copy_is_read_and_left_as_it_is(tmp_path, monkeypatch):
     checkpoints = write_days(tmp_path / "audit.db", [1, 2])
-    monkeypatch.setattr(os, "access", lambda *_: False)  # root may write to anything
+    monkeypatch.setattr(os, "access", lambda _, mode: mode == os.R_OK)  # root may write to anything
     with reading(tmp_path / "audit.db"):
         assert os.listdir(tmp_path) == ["audit.db"]
     assert faults(tmp_path / "audit.db", *checkpoints) == []
@@ -108,5 +108,5 @@ def test_a_read_only_copy_of_a_live_log_includes_its_journal(tmp_path, monkeypat
     with AuditLog(tmp_path / "live" / "audit.db") as log:
         checkpoint = log.append(*traced())
         shutil.copytree(tmp_path / "live", tmp_path / "copy")
-    monkeypatch.setattr(os, "access", lambda *_: False)
+    monkeypatch.setattr(os, "access", lambda _, mode: mode == os.R_OK)
     assert faults(tmp_path / "copy" / "audit.db", checkpoint) == []

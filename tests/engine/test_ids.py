@@ -17,6 +17,10 @@ from sieveline.engine.ids import id_digest, safe_ids
             "https://h/?X-Amz-Signature=abc&key=k",
             "https://h/?X-Amz-Signature=[redacted]&key=[redacted]",
         ),
+        ("postgres://ada:hun/ter#2@host/a", "postgres://host/a"),
+        ("https://h/?%74oken=abc", "https://h/?%74oken=[redacted]"),
+        ("https://h/?accessCode=1&hmac=2", "https://h/?accessCode=[redacted]&hmac=[redacted]"),
+        ("https://h/?SAMLResponse=abc", "https://h/?SAMLResponse=[redacted]"),
         ("https://h/#id_token=abc", "https://h/#id_token=[redacted]"),
         ("https://h/?next=%2Fa%3Ftoken%3Dabc", "https://h/?next=[redacted]"),
         ("half \ud83d", "half \\ud83d"),
@@ -44,6 +48,7 @@ def test_an_id_that_cannot_be_read_is_named_by_its_type():
 
 def test_ordinary_ids_keep_their_json_types():
     ids = [1, 2**70, 1.5, True, None, ["a", 1], "https://h/@ada?author=b&keyword=c"]
+    ids += ["https://h:8080/@ada", "https://[::1]/@ada"]
     assert safe_ids(ids, ()) == ids
     assert safe_ids([UUID(int=0), float("inf"), float("nan")], ()) == [
         str(UUID(int=0)),

@@ -160,6 +160,8 @@ class Database:
             if not self.is_writable:
                 raise AuditError("this user may not write to it, or to its folder")
             return "mode=rw"
+        if not os.access(self.path, os.R_OK):
+            raise AuditError("this user may not read it; a log is private to its owner")
         if os.path.exists(self._files[1]):
             return "mode=ro"  # or closing would fold the journal that a crash left into the file
         # A read makes an empty journal, which only a connection that may write removes again.

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from sieveline.engine.run import as_text
 from sieveline.records.fields import all_are, column, is_absent
@@ -20,11 +21,13 @@ KEY_VARIABLE = "SIEVELINE_AUDIT_KEY"
 DIGEST_MARK, KEYED_DIGEST_MARK = " sha256:", " hmac:"
 SECRET_NAME = re.compile(
     r"token|secret|passw|pwd|credential|signature|session|auth(?!or(?!i[sz]))|jwt|bearer"
+    r"|saml|hmac|assertion|(?:access|login|reset|invite|verification)code"
     r"|(?:api|access|private|account|app|subscription)[-_]?key|(?:^|[-_.])(?:key|sig|code|sid|pass|otp)$",
     re.IGNORECASE,
 )
 
-_CREDENTIALS = re.compile(r"(?<=//)[^/?#\s]*@")
+# The second form is a password with an unescaped slash or the like, which no port could be.
+_CREDENTIALS = re.compile(r"(?<=//)(?:[^/?#\s]*@|[^/?#\s:\[]*:(?!\d*[/?#])[^\s@]{1,256}@)")
 _QUERY_VALUE = re.compile(r"(?<=[?&#;])([^?&#;=\s]*)=([^&#\s]+)")
 
 
@@ -99,4 +102,4 @@ def _hide_secret(pair: re.Match[str]) -> str:
     name, value = pair.groups()
     # A value can be a whole URL, with secrets of its own, often percent-encoded.
     holds_secret = ("=" in value or "%3d" in value.lower()) and SECRET_NAME.search(value)
-    return f"{name}=[redacted]" if holds_secret or SECRET_NAME.search(name) else pair[0]
+    return f"{name}=[redacted]" if holds_secret or SECRET_NAME.search(unquote(name)) else pair[0]

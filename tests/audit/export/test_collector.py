@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -290,7 +291,7 @@ def test_a_read_only_log_has_its_cursors_in_the_state_folder(log, tmp_path, monk
     write_days(log, [1, 2])
     before = log.read_bytes()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setattr("os.access", lambda *_: False)  # root may write to anything
+    monkeypatch.setattr(os, "access", lambda _, mode: mode == os.R_OK)  # root may write to anything
     with receiving(lambda *_: None) as url:
         assert [send(log, url).runs["traces"] for _ in range(2)] == [2, 0]
     assert log.read_bytes() == before
