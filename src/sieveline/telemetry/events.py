@@ -28,13 +28,13 @@ class Events:
     """Uses `provider`, or whichever provider the application has set by the time of a run."""
 
     def __init__(self, level: Level = "info", provider: logs.LoggerProvider | None = None) -> None:
-        self._lowest = SEVERITIES[level]
+        self._lowest = SEVERITIES[level].value
         self._provider = provider
         self._otel: tuple[logs.LoggerProvider, logs.Logger] | None = None
 
     def send(self, run: Run, receipt: Receipt, alert: Alert | None) -> None:
         events = [*self._events(run, receipt, alert)]
-        events = [event for event in events if SEVERITIES[event[0]] >= self._lowest]
+        events = [event for event in events if SEVERITIES[event[0]].value >= self._lowest]
         if not events:
             return
         common = _common(run, receipt)
