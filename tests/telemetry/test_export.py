@@ -13,7 +13,7 @@ from sieveline.engine import listeners
 from sieveline.telemetry import settings
 from sieveline.telemetry.span_data import MAX_ID_BYTES
 from tests.support.otlp import Collector
-from tests.support.servers import HOST, free_port, receiving, wait_until
+from tests.support.servers import HOST, receiving, wait_until
 from tests.support.telemetry import MARKER, RECORDS, Memory, run_script, tool
 
 PROTOCOLS = ["http/protobuf", "grpc"]
@@ -198,21 +198,22 @@ def test_a_collector_that_never_answers_holds_neither_calls_nor_the_exit(protoco
         env = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{HOST}:{silent.getsockname()[1]}",
             "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
-            "OTEL_EXPORTER_OTLP_TIMEOUT": NEVER[
-                :6
-            ],  # so any wait for it outlasts the script's limit
+            "OTEL_EXPORTER_OTLP_TIMEOUT": "100000",  # longer than the script may run
         }
         done = run_script("sieveline.instrument(); [tool()() for _ in range(300)]", env)
     assert "sieveline.flush_timed_out" in done.stderr
 
 
-def test_calls_return_while_the_collector_is_down(setenv):
-    setenv({"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{HOST}:{free_port()}"})
-    handle = instrument(log_level="error")
-    assert tool()() == RECORDS[:1]
-    assert not handle.flush(0.05)
-    assert tool()() == RECORDS[:1]
-    handle.close(0)
+def test_calls_return_while_a_flush_is_stuck(setenv):
+    with socket.create_server((HOST, 0)) as silent:
+        setenv({"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{HOST}:{silent.getsockname()[1]}"})
+        handle = instrument(log_level="error")
+        try:
+            assert tool()() == RECORDS[:1]
+            assert not handle.flush(0.05)
+            assert tool()() == RECORDS[:1]
+        finally:
+            handle.close(0)
 
 
 @pytest.mark.parametrize(
