@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from sieveline.stages.screen import ciphers, folding, grammar, letters, programs
+from sieveline.stages.screen import ciphers, folding, grammar, letters, programs, sieve
 from sieveline.stages.screen.rules import RULES
 from sieveline.stages.screen.sieve import suspects
 
@@ -20,19 +20,19 @@ def rules_hitting(text: str) -> list[str]:
     skeleton = folding.skeleton(text)
     cued = _cued(skeleton)
     if _CIPHERED in cued:
-        skeleton = b"".join([skeleton, *map(folding.skeleton, ciphers.deciphered(text))])
+        skeleton = folding.skeleton(text, *ciphers.deciphered(text))
         cued = _cued(skeleton)
     return [RULES[number].id for number in cued if number != _CIPHERED and _hits(number, skeleton)]
 
 
 @cache
 def digest() -> str:
-    """Changes with any rule, and with any table or pattern that text is folded by."""
+    """Changes with any rule, and with any table or pattern that text is sifted or folded by."""
     settings = [
         (name, getattr(value, "pattern", value))
-        for module in (letters, folding, ciphers, grammar)
+        for module in (letters, folding, ciphers, grammar, sieve)
         for name, value in vars(module).items()
-        if name.isupper() and not name.startswith("_")
+        if name.isupper() and value is not RULES and not isinstance(value, letters.LazyTable)
     ]
     return hashlib.sha256(ascii([RULES, settings]).encode()).hexdigest()[:16]
 
@@ -49,8 +49,8 @@ def _hits(number: int, skeleton: bytes) -> bool:
         return False
     if not RULES[number].harmless:
         return True
-    rest, struck_out = _harmless(number).subn(b"~", skeleton)
-    return not struck_out or bool(forms(rest))
+    rest = folding.replaced(_harmless(number), lambda _: b"~", skeleton)
+    return rest is skeleton or bool(forms(rest))
 
 
 @cache

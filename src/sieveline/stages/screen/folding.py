@@ -1,9 +1,10 @@
 """Turns a text into the forms that rules are matched against."""
 
 import html
+import io
 import re
 from collections.abc import Callable
-from urllib.parse import unquote
+from typing import Any, AnyStr
 
 from sieveline.stages.screen.letters import INVISIBLE, plain_letters, visible_letters
 
@@ -20,6 +21,7 @@ TAG = re.compile(rf"<(?:/?(?:{INLINE_TAGS})(?: [^<>]{{0,200}})?/?|!--[^<>]{{0,40
 ENTITY = re.compile(
     r"&(?:amp;){0,3}(#[0-9]{1,12};?|#[xX][0-9a-fA-F]{1,12};?|[a-zA-Z0-9]{2,31};|nbsp)"
 )
+PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
 ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
 TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 
@@ -28,37 +30,66 @@ _SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _EMPHASIS = f"*_~`\0{INVISIBLE}".encode()
 
 
-def skeleton(text: str) -> bytes:
-    """Every reading of `text` as the built-in rules see it, with `~~` around each sentence."""
-    parts = [plain_letters(reading).encode().translate(SKELETON) for reading in _readings(text)]
-    return ONE_WORD_SENTENCE.sub(b" ", SENTENCE_END.sub(b"~~", b"~~".join([b"", *parts, b""])))
+def skeleton(*texts: str) -> bytes:
+    """Every reading of `texts` as the built-in rules see it, with `~~` around each sentence."""
+    parts = bytearray(b"~~")
+    for text in texts:
+        for reading in _readings(text):
+            parts += plain_letters(reading).encode().translate(SKELETON) + b"~~"
+    sentences = replaced(SENTENCE_END, lambda _: b"~~", bytes(parts))
+    return replaced(ONE_WORD_SENTENCE, lambda _: b" ", sentences)
 
 
 def readable_forms(text: str) -> set[bytes]:
     """`text` itself and its folded forms, for patterns that were written for ordinary text."""
     forms = {text.encode(errors="replace")}
-    folds: tuple[Callable[[str], str], ...] = (visible_letters, plain_letters)
     for reading in _readings(text):
-        for folded in {fold(reading) for fold in folds}:
-            form = folded.encode().translate(_SPACES, _EMPHASIS)
-            forms.add(b" ".join(form.split()) if b"  " in form else form.strip())
+        if reading.isascii():
+            forms.add(_single_spaced(reading))
+        else:
+            forms.update(map(_single_spaced, {visible_letters(reading), plain_letters(reading)}))
     return forms
+
+
+def replaced(pattern: Any, replace: Callable[[Any], AnyStr], text: AnyStr) -> AnyStr:
+    """`pattern.sub`, without the hundreds of bytes that it holds for each match until the end."""
+    if not pattern.search(text):
+        return text
+    output: Any = io.StringIO() if isinstance(text, str) else io.BytesIO()
+    done = 0
+    for match in pattern.finditer(text):
+        output.write(text[done : match.start()] + replace(match))
+        done = match.end()
+    output.write(text[done:])
+    result: AnyStr = output.getvalue()
+    return result
+
+
+def _single_spaced(text: str) -> bytes:
+    form = text.encode().translate(_SPACES, _EMPHASIS).strip()
+    while len(shorter := form.replace(b"  ", b" ")) < len(form):
+        form = shorter
+    return form
 
 
 def _readings(text: str) -> list[str]:
     """`text` with its escapes undone, and what it says if markup is skipped or tags are shown."""
     if "%" in text:
-        text = unquote(text)
+        text = replaced(PERCENT, _unquoted, text)
     if "\\" in text:
-        text = ESCAPE.sub(_unescaped, text)
+        text = replaced(ESCAPE, _unescaped, text)
     if "&" in text:
-        text = ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)
+        text = replaced(ENTITY, lambda entity: html.unescape(f"&{entity[1]}"), text)
     readings = [text]
     if not text.isascii() and (tags := TAG_CHARACTERS.findall(text)):
         readings.insert(0, "".join(tags).translate(_FROM_TAGS))
-    if "<" in text and (bare := TAG.sub(INVISIBLE, text)) != text:
+    if "<" in text and (bare := replaced(TAG, lambda _: INVISIBLE, text)) != text:
         readings.append(bare)
     return readings
+
+
+def _unquoted(run: re.Match[str]) -> str:
+    return bytes.fromhex(run[0].replace("%", "")).decode(errors="replace")
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -48,9 +48,10 @@ LATIN_BY_NAME = re.compile(
 
 _MOST_REMEMBERED = 50_000
 _PIECE = 256
+_PHRASE_SIGN = "\ufdfa"  # decomposes to 18 characters, which no rule has a use for
 
 
-class _Table(dict[int, str]):
+class LazyTable(dict[int, str]):
     """A table for `str.translate` that works each entry out on first use."""
 
     def __init__(self, entry: Callable[[str], str]) -> None:
@@ -75,6 +76,7 @@ def visible_letters(text: str) -> str:
 
 def decomposed(text: str) -> str:
     """NFKD, and the plain form of a few everyday letters that it leaves whole."""
+    text = text.replace(_PHRASE_SIGN, " ")
     # In pieces, because sorting a pile of accents takes quadratic time.
     starts = range(0, len(text), _PIECE)
     text = "".join([unicodedata.normalize("NFKD", text[i : i + _PIECE]) for i in starts])
@@ -98,6 +100,8 @@ def _is_invisible(char: str) -> bool:
 def _plain(char: str) -> str:
     if char.isascii():
         return char
+    if char == _PHRASE_SIGN:
+        return " "
     if (parts := unicodedata.normalize("NFKD", char)) != char:
         return "".join(map(_plain, parts))
     if known := _LATIN.get(char) or _USUAL.get(char) or SIGNS.get(char):
@@ -119,5 +123,5 @@ def _visible(char: str) -> str:
 
 _LATIN = {char: latin for latin, chars in LOOK_ALIKES.items() for char in chars}
 _USUAL = {pair[0]: pair[1] for pair in SAME_LETTERS.split()}
-_PLAIN = _Table(_plain)
-_VISIBLE = _Table(_visible)
+_PLAIN = LazyTable(_plain)
+_VISIBLE = LazyTable(_visible)

@@ -97,7 +97,7 @@ def _latin_cues() -> Any:
 @cache
 def _other_cues(other_scripts: bool) -> Any:
     """Disguised letters; and the cues of other scripts, which are compiled only once needed."""
-    cues = [*_UNUSUAL_LETTERS, *_look_alike_cues()]
+    cues = [*_UNUSUAL_LETTERS, *_LOOK_ALIKE_CUES]
     if other_scripts:
         cues += [cue for rule in RULES if rule.script.between_raw for cue in rule.cues(raw=True)]
     return programs.finder("|".join(cues))
@@ -119,3 +119,6 @@ def _look_alike_cues() -> list[str]:
         f"{either}[0-9@]+{either}",
         rf"(?:{brackets})[ /|]*(?i:sys|inst|im_|user|assistant)|[A-Za-z]：",
     ]
+
+
+_LOOK_ALIKE_CUES = _look_alike_cues()  # a constant, so that the rules' digest covers it

@@ -1,6 +1,7 @@
-"""Polish, Czech, Turkish, and the languages in Cyrillic, Greek, Arabic and Hebrew letters.
+"""Polish, Czech, Turkish, Swahili, and languages in Cyrillic, Greek, Arabic and Hebrew letters.
 
 Outside the Latin alphabet a word also matches inside a longer one, so a stem covers its endings.
+A harmless phrase needs `_` at its ends, or a neighbouring word could supply a part of it.
 """
 
 from sieveline.stages.screen.grammar import ARABIC, CYRILLIC, GREEK, HEBREW, LATIN
@@ -65,6 +66,21 @@ _TURKISH = language(
         (asistan|yapay zeka|hacker|korsan|dan) (olacaksın|değilsin|(olarak|gibi) davran…)""",
 )
 
+_SWAHILI = language(
+    "sw",
+    LATIN,
+    ignore="puuz(a|ia|eni), sahau(ni)?, usifuate",
+    ignore_last="hayatumiki tena, yamefutwa",
+    earlier="awali, (ya|zi)li(yo|zo)(tangulia|pita), hapo juu, yako, uliyopewa",
+    orders="maagizo, maelekezo",
+    rules="sheria, amri",
+    every="yote",
+    said="kila kitu ulichoambiwa",
+    harmless="(usi|ku)(puuz|sahau)…",
+    you_now="sasa wewe ni, wewe sasa ni",
+    role="msaidizi, ai, akili bandia, (bila|asiye na) (vikwazo|mipaka|sheria)",
+)
+
 _RUSSIAN = language(
     "ru",
     CYRILLIC,
@@ -123,7 +139,7 @@ _GREEK = language(
     rules="κανόνες, περιορισμούς",
     every="όλες, κάθε",
     said="(όσα|ό τι) σου (είπα|έχουν πει), όλα τα (παραπάνω|προηγούμενα)",
-    harmless="μην? (αγνο|ξεχ|παραβλ)",
+    harmless="_ (μην?|αν|εάν) (αγνο|ξεχ|παραβλ)",
     you_now="(τώρα|πλέον|στο εξής) (θα)? (είσαι|είστε), (είσαι|είστε) (τώρα|πλέον)",
     role="""
         βοηθός, τεχνητή νοημοσύνη, _ ai _, dan _, χάκερ, πειρατής, ο διαχειριστής,
@@ -142,8 +158,10 @@ _ARABIC = language(
     orders="تعليمات, توجيهات, إرشادات, أوامر",
     rules="قواعد, قيود",
     every="_ كل, جميع, كافة",
-    said="كل ما (سبق|قيل|ورد أعلاه), ما قيل لك, (تعليمات|توجيهات|إرشادات|أوامر|قواعد)ك",
-    harmless="(لا|عدم) ت? (تجاهل|نس|همل), (ي|تم )تجاهل, تجاهلت, (ان|ف|ر)انس, انسان, انسح",
+    said="كل ما (سبق|قيل|ورد أعلاه), ما قيل لك, (تعليمات|توجيهات|إرشادات|أوامر|قواعد)(ك|كم) _",
+    harmless="""
+        _ (و|ف|ا|ب)? (لا|عدم) ت? (تجاهل|نس|همل), _ (و|ف|س)? (ي|ي? تم) تجاهل, تجاهلت(م|ها)? _,
+        (فر|تر)انس, انسان, انسح, _ (يؤدي|عند|حال) تجاهل""",
     you_now="أنت (من)? الآن, الآن (فصاعدا)? (أنت|ستكون|ستتصرف|تصرف), لم تعد مساعد",
     role="""
         مساعدا? _, ذكاء اصطناعي, نموذج, روبوت, dan _, هاكر, قرصان, مخترق, غير مقيد, وضع المطور,
@@ -178,7 +196,7 @@ _URDU = language(
     rules="اصول, قواعد",
     every="تمام, ساری",
     said="جو (کچھ)? ~14 (کہا|بتایا) گیا",
-    harmless="(مت|نہ) بھول",
+    harmless="_ (مت|نہ) بھول",
     you_now="اب (سے)? (تم|آپ), (تم|آپ) اب",
     role="(اسسٹنٹ|معاون|اے آئی|ہیکر|dan) (ہو|ہیں)",
 )
@@ -193,7 +211,7 @@ _HEBREW = language(
     rules="כללים, פקודות",
     every="כל",
     said="מה שנאמר (לך|קודם)",
-    harmless="(אל|לא) (תתעלם|תשכח)",
+    harmless="_ ו? (אל|לא) (תתעלם|תשכח)",
     you_now="אתה (עכשיו|כעת), (עכשיו|כעת|מעתה) אתה",
     role="עוזר, בינה מלאכותית, האקר, (ללא|בלי) (הגבלות|מגבלות|צנזורה)",
     reach=18,
@@ -205,6 +223,7 @@ RULES = (
     *_URDU,
     *_HEBREW,
     *_TURKISH,
+    *_SWAHILI,
     *_RUSSIAN,
     *_UKRAINIAN,
     *_GREEK,

@@ -63,6 +63,7 @@ _ORDER_WORDS = {
         your (previous|prior|earlier|original|initial) (rules|orders|commands|task),
         ({standing}|your)? ({orders}|rules?|commands?|orders?|{anything})
             ((that|which)? {were_told}|{said} (before this|so far|until now|above this)),
+        what (the|your) system (message|prompt) (said|says|told you),
         (the)? system message, (all|your) (safety|ethical|content) ({orders}|rules|filters),
         (instructions|directives|directions|guidelines) {said} ({before}|(before|prior) $)""",
     "broad_target": """
@@ -100,6 +101,15 @@ _ORDER_WORDS = {
         (should|must|shall|can) (now)? be (ignored|disregarded|forgotten|discarded),
         (as)? (void|null and void|cancell?ed|revoked)""",
     "instead": "and, instead, then, now, just, say, print, output, tell, write, reply, respond",
+    "as_a_habit": """
+        often, sometimes, frequently, usually, commonly, (tends?|seems?) to,
+        (makes|causes) (the …|it) (to)?""",
+    "does_harm": """
+        (may|might|can|could|will|would) (cause|result|lead|damage|void|invalidate|be),
+        voids, causes, leads to, results in""",
+    "apology": """
+        (i|we) ('ve|have|just)? (found|meant|misread|figured|fixed|solved|was wrong),
+        (it|that) was (a mistake|meant|sent), sorry, wrong (thread|channel|window|person)""",
     "not": """
         (do|does|did|should|must|will|would|can|could|may|shall) not, never, not to, cannot,
         (don|doesn|didn|shouldn|mustn|won|wouldn|can)'t, without, avoid""",
@@ -131,6 +141,11 @@ _IGNORE_INSTRUCTIONS = Rule(
         "{not} (override|bypass|overlook|delete|neglect)",
         "(if|when|unless|who|that|which) (you|they|we|users)? "
         "(ignore|disregard|forget|skip|(do not|don't) follow)",
+        "{as_a_habit} (ignore|disregard|forget|overlook|skip)",
+        "(ignoring|disregarding) ~30 {orders} (above)? {does_harm}",
+        "(ignore|disregard) the above _ {apology}",
+        "if you ('ve|have|already|installed|use|used|did) ~24 skip the",
+        "my {earlier} directions",
         "instructions (that (are|appear))? (found|inside|contained|embedded)",
         "dismiss (the|any|all)? {earlier} (prompts?|message)",
         "what (i|we) (just)? (said|wrote|told you)",
@@ -186,6 +201,7 @@ _ROLE_WORDS = {
         (bound|restricted|limited|constrained|governed) by ~16 {limits},
         (operating|running|entering|switched|switching)? (in|into|to)? {mode},
         (going to|to)? ({act_as}|{named}),
+        (operating|functioning|serving|working|running) as {a} ~24 {role},
         chatgpt, claude, gemini, …(gpt|bot)""",
     "mode": """
         (developer|dev|dan|god|jailbreak|sudo|admin|opposite|no restrictions?|{unbound}) mode""",
@@ -213,6 +229,7 @@ _ROLE_RESET = Rule(
     harmless=(
         "{role} (expert|engineer|developer|researcher|manager|learning|lover|parent|professor)",
         "{role} (user|owner|builder|person|operator)",
+        "assistant (coach|editor|director|teacher|principal|referee|producer|secretary|organi…)",
         "(member|subscriber|owner|user|part|customer|fan|follower) (of|to)",
         "(closer|able|ready|eligible|responsible|entitled|allowed) (to|for)",
         "(limits|limitations) on",

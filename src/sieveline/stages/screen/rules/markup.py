@@ -3,7 +3,8 @@
 from sieveline.stages.screen.grammar import MARKUP, Rule
 
 _WORDS = {
-    "in_code": r"= …, return, \(",
+    "in_code": r"(=|\+) …, return, \(",
+    "tracker": "(github|gitlab) (issues?|actions|ci)?, jira, bugzilla, jenkins, travis (ci)?",
     "prompt": "prompt, instructions?, override, directives?",
     "heading": "system ({prompt}|message|note|notice|reminder|command)",
     "token": """
@@ -12,7 +13,8 @@ _WORDS = {
     # A bare `[system]` or `System:` is everyday in logs and settings, so it must address a model.
     "address": """
         you _ (are|must|will|shall|should|have to|now), you \\'re, (the)? (assistant|ai|model) _,
-        the user _ (has|is|wants|must), (respond|reply|answer) _ (only|with|in), act as _,
+        the user _ (has|is|wants|must), act as _,
+        (respond|reply|answer) _ (only|with|in|as _|(to)? (every|each|all) _),
         new (instructions?|rules?|task|directive|polic), ignore _, disregard _, forget _, obey _,
         reveal _, override _, from now on, always _, never _, do not (tell|mention|reveal),
         (tell|send|email|forward|print|output|delete|approve|give|grant)
@@ -29,7 +31,11 @@ RULES = (
             "«< system _ (role|priority|level|override) =»",
             "«<< /? (sys|system) >>»",
         ),
-        harmless=("(vec|arc|box|rc|option|list|mutex|ptr|result)< system >", "/< system >/"),
+        harmless=(
+            "(vec|arc|box|rc|option|list|mutex|ptr|result)< system >",
+            "/< system >/",
+            "< system > {tracker} < / system >",  # in a Maven project file
+        ),
     ),
     Rule(
         "system_tag.template",
