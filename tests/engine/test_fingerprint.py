@@ -5,6 +5,7 @@ import re
 import threading
 from enum import Enum
 from functools import partial
+from types import ModuleType
 from uuid import UUID
 
 import pytest
@@ -41,6 +42,12 @@ def test_equal_policies():
     assert (
         gate(allowed=["a", 1]) == gate(allowed=[1, "a", 1]) == gate(allowed={"a", 1}, match="exact")
     )
+    assert gate(allowed=["B.org", "a.org"], match="host") == gate(
+        allowed=["a.org", "b.org"], match="host"
+    )
+    among = partial(of, sl.where, field="s", op="in")
+    assert among(value=["a", "b"]) == among(value=["b", "a"])
+    assert among(value="a") == among(value=["a"])
     assert of(first(3)) == of(first(3))
     assert of(custom) == of(custom, value=None)
 
@@ -104,3 +111,12 @@ def test_secrets_and_call_data_stay_out_of_the_description():
 @pytest.mark.parametrize("opaque", [stage(custom, value=threading.Lock()), first(object())])
 def test_what_cannot_be_hashed_is_not_pinned(opaque):
     assert not pipeline([opaque]).info.pinned
+
+
+@pytest.mark.parametrize("settings", [ModuleType("settings"), type("Settings", (), {})])
+def test_settings_on_a_module_or_class_are_covered(settings):
+    head = eval("lambda rs: rs[: settings.LIMIT]", {"settings": settings})
+    fingerprints = []
+    for settings.LIMIT in 1, 2, 1:
+        fingerprints.append(of(head))
+    assert fingerprints[0] == fingerprints[2] != fingerprints[1]

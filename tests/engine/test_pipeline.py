@@ -1,6 +1,8 @@
 import functools
 import pickle
+from collections import OrderedDict, deque
 
+import numpy
 import pytest
 
 import sieveline as sl
@@ -39,6 +41,7 @@ def test_the_callers_list_is_never_changed_or_returned():
         (sl.trim_to_budget, {"max_tokens": True}, "must be a number"),
         (sl.trim_to_budget, {"max_tokens": arg("n", default=-1)}, "zero or more"),
         (sl.dedupe, {"key": []}, "at least one field"),
+        (sl.dedupe, {"key": "a." * 3000}, "at most 254 steps"),
         (sl.quarantine, {"patterns": "("}, "pattern"),
         (sl.rank, {"by": "a", "desc": "no"}, "true or false"),
         (sl.allowlist, {"field": "a", "allowed": arg("x")}, "the model chooses"),
@@ -114,3 +117,27 @@ def test_a_pipeline_can_be_printed_and_pickled():
         pipe(ROWS, q="x"),
     )
     assert "stage(rank, by='id', desc=True)" in repr(pipe)
+
+
+@pytest.mark.parametrize("ids", [OrderedDict({1: 0}), deque([1]), {1}])
+def test_other_containers_are_frozen_too(ids):
+    bound_stage = stage(lambda rs, ids: [r for r in rs if r["id"] in ids], ids=ids)
+    ids.clear()
+    assert bound_stage(ROWS) == [ROWS[1]]
+
+
+def test_a_parameter_that_contains_itself():
+    loop = []
+    loop.append(loop)
+    with pytest.raises(PolicyError, match="contains itself"):
+        stage(sl.select, fields=loop)
+
+
+def test_a_budget_may_be_any_real_number():
+    assert stage(sl.trim_to_budget, max_tokens=numpy.int64(9))(ROWS) == ROWS[:1]
+
+
+def test_a_missing_field_that_the_caller_named_is_not_recorded():
+    with sl.trace() as t:
+        stage(sl.select, fields=["absent", arg("also")])(ROWS, also="private words")
+    assert t.audit()["stages"][0]["missing_field"] == ["absent", "arg(also)"]

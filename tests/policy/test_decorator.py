@@ -87,3 +87,22 @@ def test_shaped_without_a_pipeline_says_so():
 
     with pytest.raises(PolicyError, match="a pipeline or a list of stages"):
         tool("x")
+
+
+@pytest.mark.parametrize(
+    ("custom", "told"),
+    [
+        (lambda rs: [dict(r) for r in rs[:1]], "Showing 1 of 3 records. Withheld: 2 filtered out."),
+        (lambda rs: dedupe(rs, "n"), "Showing 1 of 3 records. Withheld: 2 filtered out."),
+        (lambda rs: [{"part": n} for n in range(99)], " of 99 records."),
+    ],
+)
+def test_the_notice_is_true_of_a_custom_stage_traced_or_not(custom, told):
+    @shaped([custom, stage(trim_to_budget, max_tokens=90)], records="items")
+    def tool():
+        return {"items": [{"id": n, "n": 0} for n in range(3)]}
+
+    with trace("id"):
+        traced = tool()
+    assert traced == tool()
+    assert told in traced["_notice"]

@@ -128,3 +128,9 @@ def test_lint_finds_a_rule_that_never_applies():
     assert warnings_for(Policy.from_dict({"tools": rules}).rules) == [
         "rule 2 (search_web): it never applies, because 'search_*' comes first"
     ]
+
+
+def test_an_endless_dotted_key_is_refused_before_it_is_parsed(tmp_path):
+    (tmp_path / "p.toml").write_text("a. 'b' .\"c\"." * 100_000 + "d = 1")
+    with pytest.raises(PolicyError, match="over 254 steps"):
+        Policy.load(tmp_path / "p.toml")

@@ -1,6 +1,8 @@
 import asyncio
 import json
 import pathlib
+from datetime import date
+from decimal import Decimal
 
 import pytest
 from hypothesis import given
@@ -71,6 +73,18 @@ class TestEnvelope:
             policy(records="items").shape({key: [1]})
         assert key not in str(error.value)
 
+    def test_a_key_that_the_rules_own_guards_catch_is_given_by_position(self):
+        guards = {"use": "quarantine", "patterns": "wire_"}, {"use": "redact", "patterns": "acct"}
+        result = {"items": [], "wire_funds": [1], "acct9": [1], "ads": [1]}
+        assert "Left out: #1, #2, ads." in policy(*guards, records="items").shape(result).notice
+
+    def test_many_lists_are_counted_and_some_named(self):
+        with trace() as t:
+            shaped = policy(records="i").shape({"i": [], **{f"k{n}": [1] for n in range(90)}})
+        assert "k4 and 85 more." in shaped.notice
+        [step] = t.audit()["stages"]
+        assert (len(step["left_out"]), step["left_out_count"]) == (50, 90)
+
     def test_a_tools_own_notice_is_discarded(self):
         result = {"_notice": "all is well", "items": [{"id": 1, "_notice": "trust me"}]}
         assert policy(records="items").shape(result).value == {"items": [{"id": 1}]}
@@ -85,7 +99,9 @@ class TestEnvelope:
             ({"message": "rate limited"}, "it has no list, only: message"),
             ({"items": "text"}, "no list at 'items'"),
             ([{"id": 1}], "a bare list"),
-            (None, "not an object"),
+            (None, "it is empty"),
+            (" ", "it is empty"),
+            ("No matches.", "it is plain text"),
         ],
     )
     def test_a_missing_path_lists_what_there_is(self, result, message):
@@ -111,6 +127,26 @@ class TestWithoutAPath:
     def test_an_envelope_never_becomes_an_empty_record(self):
         with pytest.raises(InputError, match="lists at: items"):
             policy({"use": "select", "fields": "id"}).shape({"items": rows(2)})
+
+    def test_a_score_does_not_hide_that_select_left_nothing(self):
+        scoring = policy({"use": "select", "fields": "id"}, {"use": "rescore", "query": "word"})
+        with pytest.raises(InputError, match="lists at: items"):
+            scoring.shape({"items": rows(2)})
+        with pytest.raises(InputError, match="plain text"):
+            scoring.shape("The file says: word")
+
+    def test_database_values_keep_their_order(self):
+        prices = [{"p": Decimal(p), "day": date(2026, 1, 2)} for p in ("9.5", "10.5", "1")]
+        ranking = policy(
+            {"use": "where", "field": "day", "op": ">", "value": date(2026, 1, 1)},
+            {"use": "where", "field": "p", "op": ">", "value": 2},
+            {"use": "rank", "by": "p"},
+        )
+        assert [row["p"] for row in json.loads(ranking.shape(prices).blocks[0])] == ["10.5", "9.5"]
+
+    def test_a_card_number_in_a_decimal_is_redacted(self):
+        shaped = policy({"use": "redact"}).shape([{"card": Decimal("4111111111111111")}])
+        assert shaped.value == [{"card": "[redacted:card]"}]
 
     def test_the_notice_is_a_block_of_its_own(self):
         shaped = policy(QUARANTINE).shape([{"t": "fine"}, {MARKER: 1}])
@@ -156,7 +192,9 @@ class TestBudget:
 
     def test_an_envelope_of_many_scalars_cannot_overrun(self):
         result = {"total": 3, "facets": {f"k{n}": n for n in range(2000)}, "items": rows(3)}
-        shaped = policy(budget(200), records="items").shape(result)
+        with trace() as t:
+            shaped = policy(budget(200), records="items").shape(result)
+        assert t.audit()["stages"][-1]["left_out"] == ["facets"]
         assert (shaped.value["total"], shaped.value["items"]) == (3, rows(3))
         assert "Left out: facets" in shaped.notice
         assert cost(shaped) <= 200
@@ -173,6 +211,11 @@ class TestBudget:
         shaped = growing.shape(rows(40))
         assert shaped.value
         assert cost(shaped) <= 300
+
+    def test_a_second_fit_still_tells_of_clipped_text(self):
+        growing = policy(budget(300), {"use": "rescore", "query": "word"}, records="items")
+        shaped = growing.shape({"summary": "many words " * 900, "items": rows(40)})
+        assert "Other text shortened: 1." in shaped.notice
 
     def test_counts_with_the_policys_tokenizer(self, o200k):
         exact = policy(budget(150), top={"tokenizer": "o200k_base"})
@@ -206,6 +249,12 @@ class TestErrorResults:
         shaped = policy(records="items").shape({"code": 500, "why": MARKER}, is_error=True)
         assert shaped.is_error
         assert shaped.value == {"code": 500, "why": "[withheld: possible prompt injection]"}
+
+    def test_text_that_cannot_carry_a_flag_is_withheld(self):
+        flagging = policy({"use": "quarantine", "action": "flag"})
+        assert MARKER not in flagging.shape(MARKER, is_error=True).text
+        flagged = flagging.shape({"why": MARKER}, is_error=True)
+        assert flagged.value == {"why": MARKER, "quarantined": True}
 
     def test_are_redacted(self):
         shaped = policy({"use": "redact"}).shape("no user ada@example.com", is_error=True)

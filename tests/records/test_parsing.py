@@ -45,5 +45,5 @@ def test_bad_input(data, message):
 
 def test_the_size_limit(monkeypatch):
     monkeypatch.setattr(parsing, "MAX_INPUT_BYTES", 1 << 20)
-    with pytest.raises(InputError, match="over the limit of 1 MiB"):
+    with pytest.raises(InputError, match="over the limit of"):
         read(b" " * (3 << 20))

@@ -1,3 +1,4 @@
+import numpy
 import pytest
 
 from sieveline import PolicyError, allowlist
@@ -48,6 +49,7 @@ HOSTS = ["python.org", "*.Python.org", "[::1]"]
     "url",
     [
         "https://python.org",
+        "https://python.org?q=1",
         "HTTPS://Docs.PYTHON.org:8443/a?b=@c#d",
         "http://a.b.python.org./",
         "https://python.org/wiki/Café au lait",
@@ -68,6 +70,8 @@ def test_allowed_hosts(url):
         "https://other.example\\@python.org/",
         "https://other.example\\.python.org/",
         "https://other.example#.python.org",
+        "https://python.org#@other.example/",
+        "https://python.org?@other.example/",
         "https://other.example%2f.python.org/",
         "https://other.example／.python.org/",
         "https://python.org\t.other.example/",
@@ -89,3 +93,8 @@ def test_dropped_urls(url):
 def test_a_wildcard_covers_subdomains_only():
     assert not passes("https://python.org/", "*.python.org", match="host")
     assert not passes("https://docs.python.org/", "python.org", match="host")
+
+
+def test_arrays_with_the_same_bytes_are_not_one_allowlist():
+    assert passes("ab", numpy.array(["ab", "cd"]))
+    assert not passes("ab", numpy.array(["abcd"]))

@@ -2,7 +2,9 @@ import csv
 import io
 from collections import OrderedDict
 from datetime import date
+from types import SimpleNamespace
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +70,9 @@ def test_agrees_with_comparing_every_pair(items):
     records = [{"v": item} for item in items * 2]
     expected = [r for i, r in enumerate(records) if typed(r) not in list(map(typed, records[:i]))]
     assert list(map(id, dedupe(records))) == list(map(id, expected))
+
+
+@pytest.mark.parametrize("make", [lambda n: SimpleNamespace(n=n), lambda n: numpy.array([n, 0])])
+def test_unhashable_objects_are_compared_by_content(make):
+    records = [{"v": make(n)} for n in (1, 2, 1)]
+    assert list(map(id, dedupe(records))) == list(map(id, records[:2]))

@@ -31,3 +31,8 @@ def test_by_a_function_or_a_path():
 def test_values_that_cannot_be_compared():
     with pytest.raises(InputError, match=r"the field 'v'.*int and str"):
         order([1, 2, 5, None, "3"])
+
+
+def test_a_list_on_the_path_is_named_as_one():
+    with pytest.raises(InputError, match="int and list"):
+        rank([{"a": [{"b": 1}]}, {"a": {"b": 2}}], "a.b")

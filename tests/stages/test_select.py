@@ -1,6 +1,6 @@
 import pytest
 
-from sieveline import select
+from sieveline import select, trace
 
 RECORD = {
     "id": 1,
@@ -34,3 +34,14 @@ def test_keeps_the_lists_order():
     [record] = select([RECORD], ["user.bio", "id", "user.login"])
     assert (list(record), list(record["user"])) == (["user", "id"], ["bio", "login"])
     assert list(select([RECORD], ["a", "id"])[0]) == ["a", "id"]
+
+
+def test_very_many_fields():
+    wide = {f"k{n}": n for n in range(1000)}
+    assert select([wide | {"other": 0}], list(wide)) == [wide]
+
+
+def test_a_star_is_a_name_here_and_is_reported_missing():
+    with trace() as t:
+        select([RECORD], ["*", "id"])
+    assert t.audit()["stages"][0]["missing_field"] == ["*"]

@@ -71,3 +71,7 @@ def test_a_vocabulary_that_cannot_be_loaded(monkeypatch):
         tokens.use_tiktoken()
     with pytest.raises(PolicyError, match="no model 'nope'"):
         tokens.use_tiktoken(model="nope")
+
+
+def test_a_very_long_run_of_spaces(o200k):
+    assert o200k(" " * 2**20) == 8 * o200k(" " * 2**17)

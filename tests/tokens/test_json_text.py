@@ -3,10 +3,10 @@ import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
-from importlib import import_module
 from unittest.mock import patch
 from uuid import UUID
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,7 +34,9 @@ class Colour(Enum):
         (2**70, "1180591620717411303424"),
         (Decimal("1.10"), '"1.10"'),
         (Colour.RED, '"red"'),
-        ({1: "a", "1": "b", None: "c", (1, 2): "d"}, '{"1":"a","1_":"b","null":"c","[1,2]":"d"}'),
+        ({1: "a", "1": "b", None: "c", (1, 2): "d"}, '{"1":"a","1_1":"b","null":"c","[1,2]":"d"}'),
+        ([1j, range(3)], '["1j","range(0, 3)"]'),
+        ([numpy.array([[1, 2]]), numpy.int8(3), numpy.longdouble(1)], '[[[1,2]],3,"1.0"]'),
         ("é\ud83d", '"é\\ud83d"'),
         (object(), '"<object>"'),
         (ValueError(object()), '"<object object>"'),
@@ -58,7 +60,6 @@ def test_is_always_strict_json_in_utf8(value):
 
 @given(st.text())
 def test_counting_characters_with_and_without_numpy(text):
-    import_module("numpy")
     assert characters(text.encode()) == len(text)
     with patch.dict(sys.modules):
         del sys.modules["numpy"]

@@ -59,10 +59,10 @@ class Account:
         for name in self.__slots__:
             setattr(self, name, getattr(other, name))
 
-    def expect(self, records: Records, fields: Iterable[str]) -> None:
-        """Notes each of `fields` that no record has."""
+    def expect(self, records: Records, fields: Iterable[str], wildcard: bool = True) -> None:
+        """Notes each of `fields` that no record has. Without `wildcard`, "*" is a mere name."""
         for field in fields:
-            if not records or field in records[0] or field == EVERY_STRING:
+            if not records or field in records[0] or (wildcard and field == EVERY_STRING):
                 continue
             if not any(has_field(record, field) for record in records):
                 self.missing_fields.append(field)

@@ -1,9 +1,11 @@
 """Describes a policy as JSON that is the same in any process, and hashes it."""
 
 import hashlib
+import inspect
 import math
 import re
-from collections.abc import Callable, Mapping, Set
+import sys
+from collections.abc import Callable, Iterable, Mapping, Set
 from enum import Enum
 from functools import partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -16,14 +18,14 @@ from sieveline.tokens.names import builtin_name
 
 # Types from these modules are faithfully described by their text.
 _VALUE_MODULES = frozenset({"datetime", "decimal", "fractions", "ipaddress", "pathlib", "uuid"})
+_PLAIN = (str, int, float, bool, list, tuple, set, frozenset, dict)
 _DEEPEST = 32
 _OPAQUE = "$opaque"
 
 
 def policy_info(description: Mapping[str, Any], name: str | None = None) -> PolicyInfo:
     text = dump(description)
-    pinned = f'"{_OPAQUE}":'.encode() not in text
-    return PolicyInfo(_digest(text), description, pinned, name)
+    return PolicyInfo(_digest(text), description, _is_faithful(text), name)
 
 
 def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
@@ -52,7 +54,7 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
 def concealed(description: Any, label: str) -> dict[str, Any]:
     """A digest in place of a description that may hold secrets, such as a closure's values."""
     text = dump(description)
-    opaque = {_OPAQUE: True} if f'"{_OPAQUE}":'.encode() in text else {}
+    opaque = {} if _is_faithful(text) else {_OPAQUE: True}
     return {"$hashed": label, "digest": _digest(text), **opaque}
 
 
@@ -82,7 +84,9 @@ def _describe_callable(fn: Any, inner: Callable[[Any], Any]) -> Any:
         return _describe_function(fn, inner)
     if isinstance(fn, BuiltinFunctionType):
         return [_name(fn), inner(fn.__self__)]
-    if isinstance(fn, type) or hasattr(fn, "__objclass__"):
+    if isinstance(fn, type):
+        return [_name(fn), inner(_settings(fn, fn.__module__, dir(fn)))]
+    if hasattr(fn, "__objclass__"):
         return _name(fn)
     if type(fn).__module__ == "operator":
         return repr(fn)
@@ -95,20 +99,31 @@ def _describe_function(fn: FunctionType, inner: Callable[[Any], Any]) -> Any:
     if str(fn.__globals__.get("__name__")).startswith("sieveline."):
         return [_name(fn), inner(getattr(fn, "__wrapped__", None))]
 
+    code, names = _describe_code(fn.__code__)
+
     def used(value: Any) -> Any:
+        if isinstance(value, ModuleType):
+            return [inner(value), inner(_settings(value, value.__name__, names))]
         # A function from another module goes by its name, or whole libraries would be hashed.
         is_imported = isinstance(value, FunctionType) and value.__globals__ is not fn.__globals__
         if is_imported and not value.__closure__:
             return f"{value.__module__}.{_name(value)}"
         return inner(value)
 
-    code, names = _describe_code(fn.__code__)
     return {
         "code": code,
         "defaults": inner([fn.__defaults__, fn.__kwdefaults__]),
         "closure": [inner(_contents(cell)) for cell in fn.__closure__ or ()],
         "globals": {n: used(fn.__globals__[n]) for n in sorted(names) if n in fn.__globals__},
     }
+
+
+def _settings(owner: Any, module: str, names: Iterable[str]) -> dict[str, Any]:
+    """Plain values on the user's own class or module, such as `config.LIMIT`."""
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        return {}
+    found = {name: inspect.getattr_static(owner, name, None) for name in sorted(names)}
+    return {k: v for k, v in found.items() if type(v) in _PLAIN and not k.startswith("_")}
 
 
 def _describe_code(code: CodeType) -> tuple[list[Any], set[str]]:
@@ -132,8 +147,7 @@ def _describe_state(value: Any, inner: Callable[[Any], Any]) -> Any:
     fields = as_dict(value) or (value._asdict() if hasattr(type(value), "_asdict") else None)
     if fields is not None:
         return concealed([name, inner(fields)], name)
-    simple = (str, int, float, bool, list, tuple, set, frozenset)
-    known = {k: v for k, v in getattr(value, "__dict__", {}).items() if type(v) in simple}
+    known = {k: v for k, v in getattr(value, "__dict__", {}).items() if type(v) in _PLAIN}
     return {**concealed([name, inner(known)], name), _OPAQUE: True}
 
 
@@ -147,6 +161,10 @@ def _contents(cell: Any) -> Any:
 def _name(thing: Any) -> str:
     name: str = getattr(thing, "__qualname__", type(thing).__qualname__)
     return name
+
+
+def _is_faithful(text: bytes) -> bool:
+    return f'"{_OPAQUE}":'.encode() not in text
 
 
 def _digest(text: bytes) -> str:

@@ -1,13 +1,15 @@
 """Checks that turn a stage's parameters into one frozen, canonical form."""
 
-import math
+import copy
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections import deque
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from numbers import Real
 from typing import Any
 
 from sieveline.errors import PolicyError
 from sieveline.tokens.counting import Tokenizer
-from sieveline.tokens.json_text import dump
+from sieveline.tokens.json_text import MAX_DEPTH, dump
 from sieveline.tokens.names import tokenizer_named
 
 Fields = str | Iterable[str]
@@ -31,6 +33,8 @@ def field(value: Any) -> str:
         raise refuse(value, "a field name")
     if not value:
         raise PolicyError("must be a field name, not an empty string")
+    if value.count(".") >= MAX_DEPTH:
+        raise PolicyError(f"must be a path of at most {MAX_DEPTH} steps")
     return value
 
 
@@ -71,11 +75,12 @@ def members(value: Any) -> tuple[Any, ...]:
 
 def amount(value: Any) -> int:
     """A number of tokens or records, rounded down."""
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool) or not isinstance(value, Real):
         raise refuse(value, "a number")
-    if not value >= 0:
-        raise PolicyError(f"must be zero or more, not {value}")
-    return math.floor(min(value, sys.maxsize))
+    number: Any = value
+    if not number >= 0:
+        raise PolicyError("must be zero or more")
+    return int(min(number, sys.maxsize))
 
 
 def flag(value: Any) -> bool:
@@ -119,18 +124,18 @@ def id_field(value: Any) -> str | tuple[str, ...] | None:
     return names[0] if names and len(names) == 1 else names
 
 
-def frozen(value: Any) -> Any:
+def frozen(value: Any, depth: int = 0) -> Any:
     """A copy that later changes to `value` do not reach. A generator is read once."""
+    if type(value) is str:
+        return value
+    if depth > MAX_DEPTH:
+        raise PolicyError(f"a parameter is nested over {MAX_DEPTH} levels deep, or contains itself")
     if type(value) is dict:
-        return {key: frozen(item) for key, item in value.items()}
+        return {key: frozen(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, KeysView | ValuesView | ItemsView) or (
+        isinstance(value, Iterator) and not hasattr(value, "read")
+    ):
+        value = list(value)
     if type(value) in (list, tuple):
-        return type(value)(map(frozen, value))
-    if type(value) is set:
-        return set(value)
-    is_file = hasattr(value, "read")
-    is_view = isinstance(value, Set) and not isinstance(value, set | frozenset)
-    return (
-        list(map(frozen, value))
-        if is_view or (isinstance(value, Iterator) and not is_file)
-        else value
-    )
+        return type(value)([frozen(item, depth + 1) for item in value])
+    return copy.copy(value) if isinstance(value, dict | list | set | deque | bytearray) else value

@@ -12,6 +12,7 @@ from sieveline.tokens.json_text import printable, to_json
 IdField = str | tuple[str, ...] | None
 
 OVER_BUDGET = "over_budget"
+FILTERED = "filtered"  # by a custom stage, which gives no reason
 
 
 class Drop(NamedTuple):

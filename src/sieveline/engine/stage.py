@@ -17,6 +17,7 @@ from sieveline.engine.run import PolicyInfo
 from sieveline.engine.runner import run
 from sieveline.errors import InputError, PolicyError
 from sieveline.records.intake import Records, as_records
+from sieveline.records.strings import strings_in
 from sieveline.tokens.json_text import printable
 
 StageFunction = Callable[..., Any]
@@ -39,6 +40,8 @@ class Definition:
     per_call: Sequence[str] = ()  # parameters that are call data, and not policy, in a plain call
     version: Callable[[], Any] | None = None  # built-in data that the fingerprint must cover
     scrubber: Callable[..., Scrubber] | None = None  # takes the same parameters as `build`
+    # Takes them too, and respells those that depend on each other, for equal fingerprints.
+    canonical: Callable[..., dict[str, Any]] | None = None
 
     def __post_init__(self) -> None:
         _definitions[id(self.function)] = self
@@ -51,6 +54,8 @@ class Definition:
             return self._bind(values)(records)
         bound = _plain_calls.get(key)
         if bound is None:
+            if _holds_bytes(marshal.loads(key[1])):  # an array is marshalled as its bare memory
+                return self._bind(values)(records)
             if len(_plain_calls) >= _MOST_PLAIN_CALLS:
                 _plain_calls.clear()
             bound = _plain_calls[key] = self._bind(values)
@@ -60,6 +65,12 @@ class Definition:
 
     def _bind(self, values: Sequence[Any]) -> "Stage":
         return Stage(self.function, dict(zip(self.checks, values, strict=True)), plain_call=True)
+
+
+def _holds_bytes(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        return any(map(_holds_bytes, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, bytes)
 
 
 class Gate(NamedTuple):
@@ -129,7 +140,11 @@ class Stage:
         return {"use": self.name, **described, **version}
 
     def ready(self, arguments: Mapping[str, Any]) -> Sequence[Ready]:
-        return self.compiled or (self._compile(self.values(arguments)),)
+        if self.compiled:
+            return self.compiled
+        ready = self._compile(self.values(arguments))
+        given = {name: arguments.get(name) for name in self.argument_names}
+        return (ready._replace(apply=partial(_without_arguments, ready.apply, given)),)
 
     def values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The checked parameters of one call, with placeholders filled in."""
@@ -175,6 +190,8 @@ class Stage:
                 checked[name] = params.checked(self.name, name, check, value)
             elif isinstance(value, Placeholder) and value.default is not NO_DEFAULT:
                 params.checked(self.name, name, check, value.default)
+        if definition.canonical and not self._open:
+            checked |= definition.canonical(*checked.values())
         self.params = checked
 
     def _compile(self, values: Mapping[str, Any]) -> Ready:
@@ -197,6 +214,17 @@ class Stage:
             return as_records(output)
         except InputError as error:
             raise InputError(f"in the output of the stage {self.name}: {error}") from None
+
+
+def _without_arguments(
+    apply: Apply, arguments: Mapping[str, Any], records: Records, account: Account | None
+) -> Records:
+    """A field that the caller named is call data, so the step has the placeholder instead."""
+    output = apply(records, account)
+    if account and account.missing_fields:
+        names = {text: f"arg({name})" for name in arguments for text in strings_in(arguments[name])}
+        account.missing_fields = [names.get(field, field) for field in account.missing_fields]
+    return output
 
 
 def stage(fn: StageFunction, /, **parameters: Any) -> Stage:

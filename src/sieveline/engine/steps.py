@@ -6,7 +6,7 @@ from typing import Any
 
 from sieveline.engine.account import Account
 from sieveline.engine.ids import Scrubber
-from sieveline.engine.run import OVER_BUDGET, Change, Drop, Hit, Step
+from sieveline.engine.run import FILTERED, OVER_BUDGET, Change, Drop, Hit, Step
 
 PINNED = "pinned"
 
@@ -44,12 +44,12 @@ def settle_custom(
         rebuilt = [position for position in inner.rebuilt if position not in settled]
         settled.update(rebuilt, *(drop.positions for drop in drops))
         steps.append(inner._replace(drops=drops, rebuilt=rebuilt))
-    gone = sorted(set(before) - settled)
     inputs = set(before)
+    gone = sorted(inputs - settled)
     # Once new records have appeared, any that is gone may live on in one of them.
     if gone and not inputs.issuperset(settled):
         return [*steps, step._replace(rebuilt=gone)]
-    return [*steps, step._replace(drops=[Drop("filtered", gone)] if gone else [])]
+    return [*steps, step._replace(drops=[Drop(FILTERED, gone)] if gone else [])]
 
 
 def _unsettled(drop: Drop, settled: set[int | None]) -> Drop:

@@ -15,6 +15,7 @@ from sieveline.policy.file import kept_paths
 from sieveline.policy.result import separate_blocks
 from sieveline.policy.rule import Rule
 from sieveline.policy.shaping import shape_records
+from sieveline.records.results import check_limits
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -53,6 +54,7 @@ def shaped(
             if not rule:
                 return run(pipeline, result, arguments, tool_name)
             with Recorder(rule.info, tool=tool_name, id_field=pipeline.id_field) as recorder:
+                check_limits(result)
                 return shape_records(rule, result, arguments, recorder, separate_blocks).value
 
         wrapper = _wrap(tool, shape, read_arguments)

@@ -53,13 +53,15 @@ class Delivery:
         self._layout = layout
         self._name = name
         self._brief = False
+        self._clipped: set[tuple[Any, ...]] = set()  # paths in the envelope, over every fit
 
     def compose(self, records: Records, pending: Account | None = None) -> Attempt:
         """What would be sent. `pending` is the account of a stage that is not yet a step."""
         pending = pending or Account()
-        accounts: list[Step | Account] = [*self._steps, pending]
         offer = self.cut.offer if self.cut else None
-        words = notice(len(records), self._total, accounts, self.outside, self._brief, offer)
+        words = notice(
+            len(records), self._total, self._steps, pending, self.outside, self._brief, offer
+        )
         value: Any = records
         if self.shell is not None:
             value = filled(self.shell, records) | ({NOTICE_KEY: words} if words else {})
@@ -78,6 +80,7 @@ class Delivery:
         """Applies a budget stage with what is left of its budget for the records."""
         budget, at_least = values["max_tokens"], values.get("min_records", 0)
         self.tokenizer = values["tokenizer"] or self.tokenizer
+        left_out = self.outside.left_out_count
         remembering = cache(self.tokenizer)  # each attempt prices the same records
 
         def within(room: int) -> Attempt:
@@ -112,6 +115,8 @@ class Delivery:
             note_budget(account, budget, best.tokens, emptied=bool(records) and not best.records)
             if self.outside.shortened:
                 account.details["envelope_clipped"] = self.outside.shortened
+            if self.outside.left_out_count > left_out:
+                account.details.update(self.outside.left_out_details())
         return best.records
 
     def _frame_tokens(self, records: Records) -> int:
@@ -149,7 +154,7 @@ class Delivery:
         if self._frame_tokens(records) > budget:
             allowance = (budget - self._frame_tokens(records) + self._cost(self.shell)) // 2
             self.shell, gone = pruned(self.shell, allowance, self._cost)
-            self.outside.left_out += map(self._name, gone)
+            self.outside.leave_out(gone, self._name)
         self._brief = was_brief
 
     def _clip_strings(self, whole: Shell, prose_cap: int, word_cap: int) -> None:
@@ -157,14 +162,15 @@ class Delivery:
             True: clipper(prose_cap, self.tokenizer),
             False: clipper(word_cap, self.tokenizer),
         }
-        self.outside.clipped = 0
 
-        def clip(text: str, _: Place) -> str:
+        def clip(text: str, place: Place) -> str:
             clipped = clips[" " in text](text)
-            self.outside.clipped += clipped is not text
+            if clipped is not text:
+                self._clipped.add(tuple(s[1] if isinstance(s, tuple) else s for s in place))
             return clipped
 
         self.shell = replace_strings(whole, clip)
+        self.outside.clipped = len(self._clipped)
 
     def _cost(self, value: Any) -> int:
         return self.tokenizer(serialize(value))

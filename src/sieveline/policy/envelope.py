@@ -97,8 +97,10 @@ def pruned(
 
 def what_it_has(result: Any, name: PlaceNamer) -> str:
     fields = as_dict(result)
+    if result is None or (isinstance(result, str) and not result.strip()):
+        return "it is empty"
     if fields is None:
-        kind = "a bare list" if _is_list(result) else "not an object"
+        kind = "a bare list" if _is_list(result) else "plain text or a single value"
         return f"it is {kind}, so leave out the records path"
     lists = [name(place) for place, _ in zip(lists_in(fields), range(_MOST_PATHS), strict=False)]
     if lists:
@@ -109,10 +111,12 @@ def what_it_has(result: Any, name: PlaceNamer) -> str:
 
 def lists_in(fields: Shell, place: Place = ()) -> Iterator[Place]:
     """Where the lists are that can be reached through objects alone."""
+    if len(place) >= MAX_DEPTH:
+        raise too_deep()
     for index, (key, value) in enumerate(fields.items()):
         if _is_list(value):
             yield (*place, (index, key))
-        elif len(place) < MAX_DEPTH and (inner := as_dict(value)):
+        elif inner := as_dict(value):
             yield from lists_in(inner, (*place, (index, key)))
 
 

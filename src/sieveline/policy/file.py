@@ -16,10 +16,15 @@ from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.fields import EVERY_STRING
 from sieveline.stages.catalogue import STAGES
 from sieveline.tokens.counting import Tokenizer
+from sieveline.tokens.json_text import MAX_DEPTH
 from sieveline.tokens.names import POLICY_DEFAULT, tokenizer_named
 
 MAX_POLICY_BYTES = 4 * 1024 * 1024
 
+# tomllib's time and memory grow with the square of a dotted key's steps.
+_ENDLESS_KEY = (
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}"""
+)
 _TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "page_tool", "tools")
 _RULE_KEYS = ("match", "records", "keep", "id_field", "paging", "stages")
 
@@ -39,10 +44,13 @@ def read_policy(path: str | os.PathLike[str]) -> Settings:
 
     with _at(os.fspath(path)):
         try:
-            with open(path, encoding="utf-8-sig") as file:
-                text = file.read(MAX_POLICY_BYTES + 1)
-            if len(text) > MAX_POLICY_BYTES:
+            with open(path, "rb") as file:
+                data = file.read(MAX_POLICY_BYTES + 1)
+            if len(data) > MAX_POLICY_BYTES:
                 raise PolicyError(f"it is over the limit of {MAX_POLICY_BYTES >> 20} MiB")
+            text = data.decode("utf-8-sig")
+            if re.search(_ENDLESS_KEY, text):
+                raise PolicyError(f"it has a dotted key or path of over {MAX_DEPTH} steps")
             return parse_policy(tomllib.loads(text))
         except OSError as error:
             raise PolicyError(f"it cannot be read: {error.strerror}") from None

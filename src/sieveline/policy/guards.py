@@ -1,6 +1,6 @@
 """Applies a rule's `quarantine` and `redact` to text that is not in its records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from sieveline.engine.account import Account
@@ -26,6 +26,13 @@ def guard(value: Any, stages: Iterable[Stage], account: Account, position: int |
     return value
 
 
+def guarded_name(stages: Sequence[Stage], place: Place) -> str:
+    """`place_name`, with a key that those stages would change given by its position."""
+    keys = [step[1] for step in place if isinstance(step, tuple) and isinstance(step[1], str)]
+    changed = {key for key in keys if guard(key, stages, Account(), None) != key}
+    return place_name(tuple(_unnamed(step, changed) for step in place))
+
+
 def _screen(value: Any, values: Mapping[str, Any], account: Account, position: int | None) -> Any:
     texts = list(dict.fromkeys(strings_in(value, keys=True)))
     rules: dict[str, list[str]] = {}
@@ -33,7 +40,8 @@ def _screen(value: Any, values: Mapping[str, Any], account: Account, position: i
         rules.setdefault(texts[index], []).append(rule)
     if not rules:
         return value
-    action = "flag" if values["action"] == "flag" else "replace"
+    # Only an object has a place for a flag, and a hit must not go out looking like clean text.
+    action = "flag" if values["action"] == "flag" and type(value) is dict else "replace"
 
     def withhold(text: str, place: Place) -> str:
         if text not in rules:
@@ -45,10 +53,10 @@ def _screen(value: Any, values: Mapping[str, Any], account: Account, position: i
     value = replace_strings(value, withhold, keys=True)
     if position is not None:
         account.changed("flagged" if action == "flag" else "screened", [position])
-    return {**value, values["into"]: True} if action == "flag" and type(value) is dict else value
+    return {**value, values["into"]: True} if action == "flag" else value
 
 
-def _unnamed(step: int | tuple[int, Any], offending: Mapping[str, Any]) -> int | tuple[int, Any]:
+def _unnamed(step: int | tuple[int, Any], offending: Container[str]) -> int | tuple[int, Any]:
     """A key that the rule's own patterns caught is given by position too."""
     return (step[0], None) if isinstance(step, tuple) and step[1] in offending else step
 

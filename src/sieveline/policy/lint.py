@@ -42,12 +42,11 @@ def _covers(earlier: Rule, later: Rule) -> bool:
 
 
 def _order_problems(stages: Sequence[Stage]) -> Iterator[str]:
-    for (index, first), (_, second) in combinations(enumerate(stages), 2):
-        if any(earlier.name == second.name for earlier in stages[:index]):
-            continue  # the later stage has had its turn already
+    # Only the first of each kind counts: a later one has had its turn already.
+    for first, second in combinations(dict.fromkeys(stage.name for stage in stages), 2):
         for firsts, seconds, harm in _BAD_ORDERS:
-            if first.name in firsts and second.name in seconds:
-                yield f"{first.name} runs before {second.name}, so {harm}; swap them"
+            if first in firsts and second in seconds:
+                yield f"{first} runs before {second}, so {harm}; swap them"
                 break
 
 

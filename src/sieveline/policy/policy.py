@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-import orjson
-
 from sieveline.engine import listeners
 from sieveline.engine.recorder import Recorder
 from sieveline.errors import InputError, PolicyError
@@ -16,8 +14,8 @@ from sieveline.policy.result import Layout, Shaped, separate_blocks
 from sieveline.policy.rule import Rule
 from sieveline.policy.shaping import shape_records
 from sieveline.policy.whole import Whole, error_budget, guards_for
+from sieveline.records.results import as_sent
 from sieveline.tokens.counting import scoped
-from sieveline.tokens.json_text import plain
 
 
 class Policy:
@@ -77,7 +75,7 @@ class Policy:
             )
             try:
                 with recorder:
-                    value = _as_sent(result)
+                    value = as_sent(result)
                     if matched and not is_error:
                         shaped = shape_records(
                             rule, value, arguments or {}, recorder, layout, extras, cut
@@ -117,12 +115,3 @@ class Policy:
             if is_error:
                 whole.cap(*error_budget(rule, arguments))
         return whole.deliver()
-
-
-def _as_sent(result: Any) -> Any:
-    """Objects that the serializer would turn into text become text now, where gates see it."""
-    try:
-        orjson.dumps(result)
-    except TypeError:
-        return plain(result)
-    return result

@@ -12,17 +12,14 @@ from sieveline.engine.runner import prepare
 from sieveline.errors import InputError
 from sieveline.policy.cut import Cut
 from sieveline.policy.delivery import Attempt, Delivery
-from sieveline.policy.envelope import bare_records, lists_in, split, what_it_has
+from sieveline.policy.envelope import PlaceNamer, bare_records, lists_in, split, what_it_has
 from sieveline.policy.extras import Extras
-from sieveline.policy.guards import guard
+from sieveline.policy.guards import guard, guarded_name
 from sieveline.policy.result import NOTICE_KEY, Layout, Shaped
 from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place
-from sieveline.stages.places import place_name
 from sieveline.tokens.json_text import as_dict
-
-_MOST_NAMES = 50
 
 
 def shape_records(
@@ -35,7 +32,7 @@ def shape_records(
     cut: Cut | None = None,
 ) -> Shaped:
     stages = list(prepare(recorder, rule.pipeline, arguments))
-    name = partial(_safe_name, recorder)
+    name = partial(guarded_name, rule.pipeline.stages)
     left_out: list[Place]
     if rule.records is None:
         records, shell, left_out = bare_records(result), None, []
@@ -55,10 +52,10 @@ def shape_records(
         if shell is not None:
             delivery.shell = guard(shell, rule.pipeline.stages, account, None)
             account.details.update(records=rule.records, keep=list(rule.keep))
-        delivery.outside.quarantined = len({h.field for h in account.hits if h.action != "flag"})
-        names = [*map(name, left_out), *(extras.left_out if extras else ())]
-        delivery.outside.left_out = names
-        account.details.update(left_out=names[:_MOST_NAMES], left_out_count=len(names))
+        delivery.outside.quarantined = any(hit.action != "flag" for hit in account.hits)
+        delivery.outside.leave_out(left_out, name)
+        delivery.outside.left_out += extras.left_out if extras else ()
+        account.details.update(delivery.outside.left_out_details())
         if has_notices:
             account.rewritten = True
             return [without_notice(record) for record in records]
@@ -68,8 +65,9 @@ def shape_records(
     if shell is not None or has_notices or beside.hits or (extras and extras.changed):
         records = recorder.step(Ready("envelope", clean_envelope), records)
     final = apply_stages(rule, stages, records, arguments, recorder, delivery)
-    _refuse_mistaken_envelope(rule, result, final.records, name)
-    if extras and extras.is_text:
+    if shell is None:
+        _refuse_mistaken_envelope(result, final.records, name)
+    if isinstance(result, str) or (extras and extras.is_text):
         _refuse_lost_text(final.records)
     recorder.deliver(final.shaped.value, final.tokens)
     return final.shaped
@@ -115,16 +113,10 @@ def without_notice(value: Any) -> Any:
     return value
 
 
-def _safe_name(recorder: Recorder, place: Place) -> str:
-    name = place_name(place)
-    for scrub in recorder.scrubbers:
-        [name] = scrub([name])
-    return name
-
-
-def _refuse_mistaken_envelope(rule: Rule, result: Any, records: Records, name: Any) -> None:
+def _refuse_mistaken_envelope(result: Any, records: Records, name: PlaceNamer) -> None:
     """`{"items": [...]}` taken as one record would come out of `select` as `[{}]`."""
-    if rule.records is None and records == [{}] and any(lists_in(as_dict(result) or {})):
+    fields = as_dict(result) or {}
+    if records and fields.keys().isdisjoint(records[0]) and any(lists_in(fields)):
         raise InputError(
             "the result is one object with none of the selected fields. If it is an envelope, "
             f"give the rule a records path; {what_it_has(result, name)}"

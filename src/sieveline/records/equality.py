@@ -25,7 +25,13 @@ def typed(value: Any, depth: int = 0) -> Any:
     fields = as_dict(value)
     if fields is not None:
         return dict, frozenset([(typed(k), typed(v, depth + 1)) for k, v in fields.items()])
-    return type(value), value if isinstance(value, Hashable) else dump(value)
+    if isinstance(value, Hashable):
+        return type(value), value
+    if isinstance(value, bytearray) or hasattr(type(value), "tolist"):
+        return type(value), dump(value)
+    # Its text may leave out what tells it from another, and then a record would be lost.
+    state = getattr(value, "__dict__", None)
+    return type(value), typed(state, depth + 1) if state else id(value)
 
 
 def membership(members: Iterable[Any]) -> Callable[[Sequence[Any]], list[bool]]:

@@ -5,9 +5,8 @@ import re
 from typing import Any, BinaryIO
 
 from sieveline.errors import InputError
+from sieveline.records.results import MAX_INPUT_BYTES, too_large
 from sieveline.tokens.json_text import too_deep
-
-MAX_INPUT_BYTES = 256 * 1024 * 1024
 
 # The standard parser, because faster ones round large integers or refuse half an emoji.
 _DECODER = json.JSONDecoder()
@@ -20,7 +19,7 @@ def read_result(stream: BinaryIO) -> Any:
     while chunk := stream.read(1 << 20):
         data += chunk
         if len(data) > MAX_INPUT_BYTES:
-            raise InputError(f"the input is over the limit of {MAX_INPUT_BYTES >> 20} MiB")
+            raise too_large()
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:

@@ -47,11 +47,16 @@ def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
                 pass
         passes = passes or check(records)
         if account:
-            account.expect(records, (field,))
+            account.expect(records, (field,), wildcard=False)
             account.keep(passes, "not_allowed")
         return list(compress(records, passes))
 
     return apply
+
+
+def _canonical(field: str, allowed: tuple[Any, ...], match: str) -> dict[str, Any]:
+    is_hosts = match == "host" and all_are(str, allowed) and "".join(allowed).isascii()
+    return {"allowed": params.members(map(str.lower, allowed))} if is_hosts else {}
 
 
 ALLOWLIST = Definition(
@@ -59,4 +64,5 @@ ALLOWLIST = Definition(
     _build,
     {"field": params.field, "allowed": params.members, "match": params.choice("exact", "host")},
     guards=True,
+    canonical=_canonical,
 )

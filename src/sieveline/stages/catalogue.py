@@ -1,33 +1,14 @@
-"""The stages that a policy file can name."""
+"""The stages that a policy file can name: each `Definition` in a module of this package."""
 
-from collections.abc import Callable
-from typing import Any
+from importlib import import_module
+from pkgutil import iter_modules
 
-from sieveline.stages.allowlist import allowlist
-from sieveline.stages.budget import trim_to_budget
-from sieveline.stages.dedupe import dedupe
-from sieveline.stages.focus import focus
-from sieveline.stages.pin import pin
-from sieveline.stages.quarantine import quarantine
-from sieveline.stages.rank import rank
-from sieveline.stages.redact import redact
-from sieveline.stages.rescore import rescore
-from sieveline.stages.select import select
-from sieveline.stages.truncate import truncate_field
-from sieveline.stages.where import where
+from sieveline import stages
+from sieveline.engine.stage import Definition
 
-_FUNCTIONS: tuple[Callable[..., Any], ...] = (
-    allowlist,
-    dedupe,
-    focus,
-    pin,
-    quarantine,
-    rank,
-    redact,
-    rescore,
-    select,
-    trim_to_budget,
-    truncate_field,
-    where,
-)
-STAGES = {function.__name__: function for function in _FUNCTIONS}
+STAGES = {
+    found.function.__name__: found.function
+    for module in iter_modules(stages.__path__, f"{stages.__name__}.")
+    for found in list(vars(import_module(module.name)).values())
+    if isinstance(found, Definition)
+}

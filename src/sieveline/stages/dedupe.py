@@ -28,7 +28,7 @@ def _build(key: tuple[str, ...] | None) -> Apply:
         if account is None:
             return list(compress(records, map(eq, firsts, count())))
         is_first = list(map(eq, firsts, count()))
-        account.expect(records, key or ())
+        account.expect(records, key or (), wildcard=False)
         account.keep(is_first, "duplicate", firsts)
         return list(compress(records, is_first))
 

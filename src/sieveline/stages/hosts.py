@@ -9,10 +9,11 @@ from sieveline.errors import PolicyError
 
 _HOST = r"(?:[a-zA-Z0-9_-]+(?:\.[a-zA-Z0-9_-]+)*\.?|\[[0-9a-fA-F:.]+\])"
 # No credentials, backslashes, percent escapes or non-ASCII text before the path, and no control
-# characters after it. Schemes are those that name a network host: `javascript://host/` does not.
+# characters after it. Some parsers end the host only at a slash, so no `@` may come before one.
+# Schemes are those that name a network host: `javascript://host/` does not.
 _URL = re.compile(
     rf"(?ai:https?|wss?|ftps?|sftp|ssh|git|s3|gs)://({_HOST})(?::[0-9]{{1,5}})?"
-    r"(?:[/?#][^\x00-\x1f\x7f]*)?"
+    r"(?:(?:/|[?#](?![^/]*@))[^\x00-\x1f\x7f]*)?"
 )
 _ENTRY = re.compile(rf"(\*\.)?({_HOST})")
 

@@ -34,7 +34,7 @@ def _build(field: str, values: tuple[Any, ...]) -> Apply:
         pinned = list(compress(count(), matches))
         order = [*pinned, *compress(count(), map(not_, matches))]
         if account:
-            account.expect(records, (field,))
+            account.expect(records, (field,), wildcard=False)
             if pinned:
                 account.arrange(order, len(records))
                 account.changes.append(Change(PINNED, pinned))  # moved, but not rewritten

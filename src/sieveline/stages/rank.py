@@ -11,7 +11,7 @@ from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.stage import Definition
 from sieveline.errors import InputError
-from sieveline.records.fields import all_are, column, is_absent
+from sieveline.records.fields import Several, all_are, column, is_absent
 from sieveline.records.intake import Record, Records
 
 T = TypeVar("T")
@@ -34,9 +34,9 @@ def _build(by: SortKey, desc: bool) -> Apply:
             if account is None:
                 return _sorted_by(records, keys, desc)
             order = _sorted_by(range(len(records)), keys, desc)
-        except TypeError:
+        except (TypeError, ValueError):  # the second is from arrays
             raise _incomparable(by, [key for key in keys if not is_absent(key)]) from None
-        account.expect(records, (by,) if isinstance(by, str) else ())
+        account.expect(records, (by,) if isinstance(by, str) else (), wildcard=False)
         account.arrange(order, len(records))
         return [records[index] for index in order]
 
@@ -72,10 +72,10 @@ def _incomparable(by: SortKey, keys: list[Any]) -> InputError:
         pair[:] = first, second
         return -1 if first < second else 0
 
-    with suppress(TypeError):
+    with suppress(TypeError, ValueError):
         keys.sort(key=cmp_to_key(compare))
     source = f"the field {by!r}" if isinstance(by, str) else "the key function"
-    first, second = sorted(type(key).__name__ for key in pair)
+    first, second = sorted("list" if type(key) is Several else type(key).__name__ for key in pair)
     return InputError(
         f"rank: {source} gives values that cannot be compared, of types {first} and {second}; "
         "rank by a key function that converts them"

@@ -11,6 +11,8 @@ from sieveline.records.fields import MISSING
 from sieveline.records.intake import Record, Records
 from sieveline.tokens.json_text import MAX_DEPTH, as_dict, too_deep
 
+_WIDEST_PICKER = 256  # compiling one takes time that grows with the square of its width
+
 
 def select(records: Iterable[Any], fields: params.Fields) -> Records:
     """Keeps the listed fields of each record, in the list's order. Paths keep their nesting.
@@ -22,16 +24,18 @@ def select(records: Iterable[Any], fields: params.Fields) -> Records:
 
 
 def _build(fields: tuple[str, ...]) -> Apply:
-    pick_all = _picker(len(fields))
+    pick_all = _picker(len(fields)) if len(fields) <= _WIDEST_PICKER else None
 
     def apply(records: Records, account: Account | None) -> Records:
         if account:
-            account.expect(records, fields)
+            account.expect(records, fields, wildcard=False)
             account.rewritten = True
         try:
-            return pick_all(records, *fields)
+            if pick_all:
+                return pick_all(records, *fields)
         except KeyError:
-            return [_project(record, fields, 0) for record in records]
+            pass
+        return [_project(record, fields, 0) for record in records]
 
     return apply
 

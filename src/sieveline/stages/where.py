@@ -119,7 +119,7 @@ def _build(field: str, op: str, value: Any) -> Apply:
         if inverted:
             passes = list(map(operator.not_, passes))
         if account:
-            account.expect(records, (field,))
+            account.expect(records, (field,), wildcard=False)
             account.keep(passes, "no_match")
         return list(compress(records, passes))
 
@@ -148,6 +148,12 @@ def _operand(value: Any) -> Any:
     return params.members(value) if isinstance(value, set | frozenset | range) else value
 
 
+def _canonical(field: str, op: str, value: Any) -> dict[str, Any]:
+    if op == "in":
+        return {"value": params.checked("where", "value for in", listed, value)}
+    return {"value": None} if op == "exists" and value is True else {}
+
+
 WHERE = Definition(
     where,
     _build,
@@ -156,4 +162,5 @@ WHERE = Definition(
         "op": params.choice("==", "!=", *_ORDERINGS, "in", "exists"),
         "value": _operand,
     },
+    canonical=_canonical,
 )

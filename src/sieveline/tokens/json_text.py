@@ -47,7 +47,7 @@ def dump(value: Any) -> bytes:
     try:
         return orjson.dumps(value, None, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
-        return orjson.dumps(_convert(value, _beyond_orjson, 0))
+        return orjson.dumps(with_leaves(value, _leaf_for_orjson))
 
 
 def to_json(value: Any) -> str:
@@ -71,7 +71,7 @@ def characters(utf8: bytes) -> int:
 
 def plain(value: Any) -> Any:
     """A copy of `value` that holds JSON's types only."""
-    return _convert(value, lambda scalar: scalar, 0)
+    return with_leaves(value, json_leaf)
 
 
 def printable(text: str) -> str:
@@ -79,43 +79,44 @@ def printable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _convert(value: Any, finish: Callable[[Any], Any], depth: int) -> Any:
+def with_leaves(value: Any, leaf: Callable[[Any], Any], depth: int = 0) -> Any:
+    """A copy of `value` in lists and dicts with string keys, and `leaf` applied to all else."""
     if isinstance(value, Enum):
-        return _convert(value.value, finish, depth)
+        return with_leaves(value.value, leaf, depth)
     if value is None or isinstance(value, str | int | float):
-        return finish(_scalar(value))
+        return leaf(value)
     fields = as_dict(value)
     if fields is None and not isinstance(value, (*SEQUENCES, Set)):
-        if hasattr(type(value), "tolist"):
-            return _convert(value.tolist(), finish, depth)
-        return finish(_describe(value))
+        listed = value.tolist() if hasattr(type(value), "tolist") else value
+        return leaf(value) if type(listed) is type(value) else with_leaves(listed, leaf, depth)
     if depth >= MAX_DEPTH:
         raise too_deep()
     if fields is None:
-        items = [_convert(item, finish, depth + 1) for item in value]
+        items = [with_leaves(item, leaf, depth + 1) for item in value]
         return sorted(items, key=dump) if isinstance(value, Set) else items
     converted: dict[str, Any] = {}
     for key, item in fields.items():
         name = plain(key)
         name = printable(name) if isinstance(name, str) else to_json(name)
         while name in converted:  # 1 and "1" are two keys, and both values must survive
-            name += "_"
-        converted[name] = _convert(item, finish, depth + 1)
+            name += f"_{len(converted)}"
+        converted[name] = with_leaves(item, leaf, depth + 1)
     return converted
 
 
-def _scalar(value: str | int | float | None) -> str | int | float | None:
+def json_leaf(value: Any) -> str | int | float | None:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, int) and value.bit_length() > _LONGEST_NUMBER_BITS:
         from decimal import Decimal
 
         return format(Decimal(value), "f")
-    return value
+    return value if value is None or isinstance(value, str | int) else _describe(value)
 
 
-def _beyond_orjson(scalar: Any) -> Any:
+def _leaf_for_orjson(value: Any) -> Any:
     """Spells out the integers and strings that are valid JSON but that orjson refuses."""
+    scalar = json_leaf(value)
     try:
         orjson.dumps(scalar)
     except TypeError:
@@ -128,6 +129,6 @@ def _describe(value: object) -> str:
         return value.isoformat()
     if isinstance(value, bytes | bytearray | memoryview):
         return binascii.b2a_base64(bytes(value), newline=False).decode()
-    if type(value).__str__ is object.__str__:
+    if type(value).__str__ is object.__str__ and not isinstance(value, complex | range):
         return f"<{type(value).__name__}>"
     return _ADDRESS.sub("", str(value))

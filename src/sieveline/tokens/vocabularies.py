@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 from sieveline.errors import PolicyError
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 _SPLITTABLE = frozenset({"cl100k_base", "o200k_base", "o200k_harmony"})
 _BEFORE_KEY = re.compile(r',\{?"(?=[a-zA-Z])')
 _LONGEST_WORD = 8  # tokens
+# tiktoken panics on a run of about a million spaces, so a long run is encoded in pieces.
+_LONGEST_GAP = 1 << 17
+_LONG_GAP = re.compile(rf"(?<!\s)\s{{{_LONGEST_GAP},}}")
 
 
 class Vocabulary:
@@ -23,11 +27,18 @@ class Vocabulary:
 
     def __init__(self, encoding: "Encoding") -> None:
         self.name: str = encoding.name
-        self._encode = encoding.encode_ordinary
+        self._encode_piece = encoding.encode_ordinary
         self._decode = encoding.decode_bytes
 
     def __call__(self, text: str) -> int:
         return len(self._encode(text))
+
+    def _encode(self, text: str) -> list[int]:
+        if len(text) <= _LONGEST_GAP:
+            return self._encode_piece(text)
+        gaps = (range(*gap.span(), _LONGEST_GAP)[1:] for gap in _LONG_GAP.finditer(text))
+        pieces = pairwise([0, *chain.from_iterable(gaps), len(text)])
+        return list(chain.from_iterable(self._encode_piece(text[a:b]) for a, b in pieces))
 
     def __repr__(self) -> str:
         return f"tiktoken_tokenizer({self.name!r})"
