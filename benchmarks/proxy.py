@@ -274,7 +274,8 @@ def adapters(data):
     os.environ.update(OFFLINE)
     inputs = [(results(data, size, rounds), rounds) for size, rounds in ADAPTER_ROUNDS.items()]
     sizes = (f"{size:,} records" for size in ADAPTER_ROUNDS)
-    header("CPU time that an adapter adds to a call, with the audit on", "Adapter", *sizes)
+    title = "CPU time that an adapter adds, with the audit on, less what the framework then saves"
+    header(title, "Adapter", *sizes)
     with (
         tempfile.TemporaryDirectory() as folder,
         instrument(audit=Path(folder, "audit.db"), log_level="error"),
@@ -285,7 +286,7 @@ def adapters(data):
 
 
 def signed(seconds):
-    """An adapter can save time, since the framework has less to serialize."""
+    """The saving can be the greater: Pydantic AI's fake model counts the tokens that it gets."""
     return "-" * (seconds < 0) + duration(abs(seconds))
 
 

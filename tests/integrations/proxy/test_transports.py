@@ -213,6 +213,12 @@ def test_a_message_over_the_limit_fails_its_call_and_no_other(policy):
     assert (passed["id"], passed["result"]) == (2, {"content": []})
 
 
+def test_a_captured_call_replays(policy):
+    piped([*PROXY, policy, "--capture", "--", *SERVER], *HANDSHAKE, call(1, "search", count=5))
+    replayed = piped([sys.executable, "-m", "sieveline", "audit", "replay"])
+    assert (replayed.returncode, b"1 same" in replayed.stdout + replayed.stderr) == (0, True)
+
+
 def test_a_request_over_the_limit_is_answered(policy):
     done = piped([*PROXY, policy, *scripted("sys.stdin.read()")], call(1, "a", b="x" * (129 << 20)))
     answer = json.loads(done.stdout)
