@@ -117,6 +117,13 @@ def test_another_policy_shows_what_it_would_let_in_and_keep_out(replayed, path):
     assert len(entries(path)) == 1
 
 
+def test_a_policy_that_fails_on_the_input_says_why(replayed):
+    rows = [{"n": 1}, {"n": "x"}]
+    found = replayed(lambda: sl.dedupe(rows), policy_of({"use": "rank", "by": "n"}))
+    assert "raised InputError now" in found.notes[0]
+    assert "rank" in found.notes[1]
+
+
 def test_a_policy_that_blocks_the_tool_keeps_every_record_out(replayed):
     found = replayed(lambda: PIPE(ROWS), sl.Policy.from_dict({"unmatched": "block"}))
     assert [d.now.reason for d in found.differences] == ["blocked"] * 3

@@ -1,7 +1,6 @@
 """Runs a captured input again, under its own policy or another. Nothing is recorded."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -66,7 +65,7 @@ def replay(
             raise PolicyError("it is a later page of another run; replay that one")
         call, notes = _other(run, policy, given) if policy else _own(run, given)
         with bind(**{**run.bindings, **(bindings or {})}):
-            again = _recorded(partial(call, capture["received"], given))
+            again, failure = _recorded(partial(call, capture["received"], given))
         if again.error == PolicyError.__name__ != run.error:
             raise PolicyError("the policy needs an arg or bound value that the run did not record")
         differences = _differences(run, again)
@@ -76,6 +75,7 @@ def replay(
     digest = content_digest(delivered, audit_key()) if delivered else None
     if again.error != run.error:
         notes.append(f"it raised {again.error or 'nothing'} now, and {run.error or 'nothing'} then")
+        notes += [failure] if failure else []
     is_same = not differences and digest == document["digests"]["delivered"]
     return Replay(run, "same" if is_same else "different", notes, differences, again, digest)
 
@@ -210,12 +210,14 @@ class _Listener:
         pass
 
 
-def _recorded(call: Callable[[], object]) -> Run:
+def _recorded(call: Callable[[], object]) -> tuple[Run, str | None]:
+    """The run, and what was wrong with its input if it failed."""
     listener = _Listener()
     outer = listeners.scope.set(listeners.Scope((listener,)))
     try:
-        with suppress(InputError):  # the run says that it failed
-            call()
+        call()
+    except InputError as error:
+        return listener.runs[-1], str(error)
     finally:
         listeners.scope.reset(outer)
-    return listener.runs[-1]
+    return listener.runs[-1], None

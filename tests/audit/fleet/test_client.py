@@ -134,4 +134,4 @@ def test_a_cluster_that_is_down_is_an_error():
 def test_the_client_is_an_extra():
     code = "import sys; sys.modules['opensearchpy'] = None; import sieveline.audit.fleet.store"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'sieveline[opensearch]'" in result.stderr
+    assert "pip install '.[opensearch]'" in result.stderr

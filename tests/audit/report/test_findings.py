@@ -25,7 +25,7 @@ def log(tmp_path):
 
 def found_in(log, **options):
     with reading(log) as store:
-        return gather(store, Query(), **options)
+        return gather(store, Query(), **{"detail": 2000, **options})
 
 
 def test_only_enforced_runs_that_succeed_save_tokens(log):
@@ -60,7 +60,7 @@ def test_a_change_is_seen_across_logs(tmp_path):
     record(paths[0], mode="observe")
     record(paths[1])
     with closing(Several(*paths)) as store:
-        found = gather(store, Query())
+        found = gather(store, Query(), 10)
     [switch] = found.totals.switches.values()
     assert (switch.old[1], switch.new[1]) == (False, True)
     assert b"All 2 chains are intact" in render(found)
@@ -70,7 +70,7 @@ def test_a_run_that_came_after_the_check_is_left_out(log):
     record(log)
     with reading(log) as store:
         store.faults = lambda: record(log) or []  # the last thing that `verify` calls
-        assert gather(store, Query()).totals.all.runs == 1
+        assert gather(store, Query(), 10).totals.all.runs == 1
     assert len(entries(log)) == 2
 
 

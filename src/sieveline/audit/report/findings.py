@@ -16,7 +16,6 @@ from sieveline.engine.run import Run
 from sieveline.errors import AuditError
 from sieveline.records.fields import all_are
 
-DETAIL = 2000  # runs that are embedded with their records
 _BYTES_A_RUN = 4000  # of entries, on average, so that large runs do not make a large page
 _LEAST_BYTES = 2_000_000
 _MOST_RECORDS = 10_000_000  # in one run
@@ -49,8 +48,8 @@ class Findings:
 def gather(
     store: Store,
     query: Query,
+    detail: int,  # how many runs are embedded with their records
     checkpoints: Iterable[Checkpoint] = (),
-    detail: int = DETAIL,
     advance: Callable[[], None] = lambda: None,
 ) -> Findings:
     verdict = verify(store, checkpoints, advance)

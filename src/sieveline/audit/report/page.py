@@ -18,6 +18,7 @@ from sieveline.audit.report.differences import differences
 from sieveline.audit.report.findings import Findings
 from sieveline.audit.store import Query
 from sieveline.audit.times import iso_time
+from sieveline.audit.wording import count
 from sieveline.errors import AuditError
 from sieveline.telemetry.text import inert
 
@@ -63,7 +64,7 @@ def _templates() -> Environment:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     templates.filters.update(
         number="{:,}".format,
-        counted=_counted,
+        counted=count,
         compact=_compact,
         moment=moment,
         allowed=_allowed,
@@ -105,10 +106,6 @@ def _scope(query: Query) -> list[str]:
 
 def _period(first_ns: int, last_ns: int) -> str:
     return " to ".join(dict.fromkeys([moment(first_ns), moment(last_ns)]))
-
-
-def _counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def _compact(number: int) -> str:

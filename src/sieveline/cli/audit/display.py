@@ -34,10 +34,6 @@ def json_array(items: Iterable[Any]) -> None:
     write_json("[]" if held is None else f"{held}\n]")
 
 
-def count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def to_the_second(time: str) -> str:
     return time[:19].replace("T", " ")
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sieveline.audit.store import Query, Store, is_url
+from sieveline.audit.wording import count
 from sieveline.cli.audit import options
-from sieveline.cli.audit.display import count
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say, write_json
 from sieveline.errors import InputError

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sieveline.audit.answers import Answer, summary
+from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say
@@ -67,7 +68,7 @@ def list_(
 def _row(run: Answer) -> tuple[object, ...]:
     hits = run["quarantine_hits"]
     notes = (
-        hits and display.count(hits, "quarantine hit"),
+        hits and count(hits, "quarantine hit"),
         run["error"] and f"raised {run['error']}",
         "" if run["enforced"] else "only observed",
     )

@@ -6,8 +6,9 @@ import typer
 
 from sieveline.audit import prune as retention
 from sieveline.audit.times import parse_time
+from sieveline.audit.wording import count
 from sieveline.cli.audit import options
-from sieveline.cli.audit.display import cell, count
+from sieveline.cli.audit.display import cell
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say, write_json
 from sieveline.errors import InputError

@@ -67,7 +67,7 @@ def write_report(
     destination = nullcontext(sys.stdout.buffer) if output == "-" else private_file(output)
     with destination as file:
         with options.opened(audit) as store, progress("Reporting") as advance:
-            findings = gather(store, query, checkpoints, detail, advance)
+            findings = gather(store, query, detail, checkpoints, advance)
         file.write(render(findings))
         file.flush()
     return findings

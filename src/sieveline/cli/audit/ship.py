@@ -12,7 +12,7 @@ import typer
 
 from sieveline.audit.database import log_path
 from sieveline.audit.store import is_url
-from sieveline.cli.audit.display import count
+from sieveline.audit.wording import count
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, audit_location, say
 from sieveline.errors import AuditError, InputError

@@ -5,8 +5,9 @@ from typing import Any
 import typer
 
 from sieveline.audit import verify as checking
+from sieveline.audit.wording import count
 from sieveline.cli.audit import options
-from sieveline.cli.audit.display import cell, count
+from sieveline.cli.audit.display import cell
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, say, write_json
 from sieveline.tokens.json_text import to_json
