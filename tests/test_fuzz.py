@@ -2,12 +2,17 @@
 
 import inspect
 import json
+import os
+import pty
+import subprocess
+import sys
 from contextlib import nullcontext, suppress
 from datetime import date
 from decimal import Decimal
 from io import BytesIO
 from pathlib import PurePath
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -165,3 +170,27 @@ def test_tool_results(stages, result, rule, tool, is_error):
 
     assert outcome(call, traced=True) == outcome(call, traced=False)
     assert repr(result) == before
+
+
+@pytest.mark.parametrize("records", ["items", "absent"])
+def test_run_writes_no_control_character_to_a_terminal(tmp_path, records):
+    hostile = "\x1b]0;x\x07\x9b2J\x7f\r\u202e\U000e0041"
+    row = {"id": hostile, hostile: hostile}
+    result = {"items": [row, row, row | {hostile: MARKER}], hostile: [1], "note": hostile}
+    (tmp_path / "result.json").write_text(json.dumps(result))
+    (tmp_path / "policy.toml").write_text(
+        f'[[tools]]\nrecords = "{records}"\nstages = [{{ use = "quarantine" }}, '
+        '{ use = "dedupe" }, { use = "rank", by = { arg = "by" } }]'
+    )
+    options = ["--tool", hostile, "--arg", f"by=x{hostile}", "--bind", f"tenant={hostile}"]
+    command = [sys.executable, "-m", "sieveline", "run", "policy.toml", "result.json", *options]
+    reader, terminal = pty.openpty()
+    with subprocess.Popen(command, cwd=tmp_path, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        written = b""
+        with open(reader, "rb", buffering=0) as screen, suppress(OSError):  # how a terminal ends
+            while chunk := screen.read(4096):
+                written += chunk
+    assert process.returncode == (0 if records == "items" else 2)
+    assert b"Showing 1 of 3" in written or b"no list at 'absent'" in written
+    assert written.decode().replace("\r\n", "").isprintable()

@@ -47,3 +47,5 @@ def test_the_size_limit(monkeypatch):
     monkeypatch.setattr(parsing, "MAX_INPUT_BYTES", 1 << 20)
     with pytest.raises(InputError, match="over the limit of"):
         read(b" " * (3 << 20))
+    with open("/dev/zero", "rb") as endless, pytest.raises(InputError, match="over the limit of"):
+        parsing.read_result(endless)

@@ -1,6 +1,8 @@
+import tracemalloc
+
 import pytest
 
-from sieveline import InputError, Policy, shaped
+from sieveline import InputError, Policy, dedupe, redact, shaped
 
 
 def doubled(times):
@@ -51,3 +53,15 @@ def test_past_a_limit(shape, make, message):
 def test_within_the_limits(shape, make):
     result = {"items": [{"value": make()}]}
     assert shape(result) == result
+
+
+@pytest.mark.parametrize("stage", [dedupe, redact])
+def test_small_records_take_little_memory(stage):
+    records = [{"id": n} for n in range(5000)]
+    stage(records[:1])
+    tracemalloc.start()
+    try:
+        stage(records)
+        assert tracemalloc.get_traced_memory()[1] < 500 * len(records)
+    finally:
+        tracemalloc.stop()

@@ -9,6 +9,8 @@ import orjson
 
 from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, dump, too_deep
 
+_SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+
 
 def typed(value: Any, depth: int = 0) -> Any:
     """A hashable stand-in that is equal only for values of equal type and content."""
@@ -74,7 +76,8 @@ def first_seen(keys: Iterable[Hashable]) -> list[int]:
 
 def _canonical(value: Any) -> Hashable:
     try:
-        return orjson.dumps(value, None, orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS)
+        # The copy lets go of orjson's buffer, which is 4 KB for the smallest record.
+        return orjson.dumps(value, None, _SORTED) + b" "
     except TypeError:
         return (typed(value),)
 

@@ -1,6 +1,7 @@
 """Reads JSON and JSON Lines."""
 
 import json
+import os
 import re
 from typing import Any, BinaryIO
 
@@ -15,6 +16,10 @@ _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
 
 def read_result(stream: BinaryIO) -> Any:
     """The one JSON value in `stream`, a list if there are several, or None if there is none."""
+    if stream.seekable():  # a file that is too large is refused unread
+        start, end = stream.tell(), stream.seek(0, os.SEEK_END)
+        if end - stream.seek(start) > MAX_INPUT_BYTES:
+            raise too_large()
     data = bytearray()
     while chunk := stream.read(1 << 20):
         data += chunk

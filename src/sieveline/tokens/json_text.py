@@ -21,6 +21,7 @@ SEQUENCES = (list, tuple, deque, ValuesView)
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _UTF8_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_WORTH_COPYING = 1 << 16  # bytes
 _LONGEST_NUMBER_BITS = 14_000  # Python's JSON parser refuses numbers of over 4,300 digits
 
 
@@ -44,6 +45,12 @@ def as_dict(value: Any) -> dict[Any, Any] | None:
 
 def dump(value: Any) -> bytes:
     """`value` as compact JSON in UTF-8."""
+    data = _dump(value)
+    # orjson's result holds on to a buffer of 4 KB or more, which adds up over many records.
+    return memoryview(data).tobytes() if len(data) < _WORTH_COPYING else data
+
+
+def _dump(value: Any) -> bytes:
     try:
         return orjson.dumps(value, None, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
@@ -51,7 +58,7 @@ def dump(value: Any) -> bytes:
 
 
 def to_json(value: Any) -> str:
-    return dump(value).decode()
+    return _dump(value).decode()
 
 
 def json_length(value: Any) -> int:
