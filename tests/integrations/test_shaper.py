@@ -1,5 +1,7 @@
 import base64
 import json
+import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -221,6 +223,19 @@ class TestParts:
         assert "sieveline withheld" not in compact(result)
         assert sum(tokens.estimate(text_of(block)) for block in result["content"]) <= limit
         assert tokens.count(result.get("structuredContent")) <= limit
+
+
+@pytest.mark.parametrize("others", [[], [link("words " * 300)]])
+def test_a_captured_result_replays_with_its_parts_and_layout(others, tmp_path):
+    rows = hits()
+    result = {"content": [*map(text, rows), *others], "structuredContent": {"result": rows}}
+    path = tmp_path / "audit.db"
+    with AuditLog(path, capture=True) as log, instrument(audit=log, log_level="error"):
+        for limit in range(200, 220):
+            Shaper(policy_of(budget(limit))).result(result, Call("tool"))
+    command = [sys.executable, "-m", "sieveline", "audit", "replay", "--audit", path]
+    done = subprocess.run(command, capture_output=True)
+    assert (done.returncode, b"20 same" in done.stdout + done.stderr) == (0, True)
 
 
 class TestFailure:

@@ -123,7 +123,8 @@ def encode_capture(run: Run) -> bytes | None:
     if run.payloads is None or not run.payloads.received:
         return None
     arguments = dump(dict(run.payloads.arguments))
-    return b"".join((b'{"arguments":', arguments, b',"received":', run.payloads.received, b"}"))
+    source = b',"source":' + dump(run.payloads.source) if run.payloads.source else b""
+    return b'{"arguments":%s,"received":%s%s}' % (arguments, run.payloads.received, source)
 
 
 def decode_run(

@@ -38,16 +38,22 @@ class Replay(NamedTuple):
     digest: str | None = None  # of what the replay delivered
 
 
+class _Source(NamedTuple):
+    shape: Callable[..., object]
+
+
 def replay(
     store: LocalStore,
     entry: Entry,
     policy: Policy | None = None,
     arguments: Mapping[str, Any] | None = None,
     bindings: Mapping[str, Any] | None = None,
+    shape_source: Callable[..., object] | None = None,
 ) -> Replay:
     """`arguments` and `bindings` add to the run's own, for a `policy` that needs others.
 
     Without a `policy`, `arguments` only stand in for those that were not captured.
+    `shape_source` reads a result that came through the proxy or an adapter.
     """
     if listeners.publisher is not None:
         raise AuditError("a replay would be recorded as a live run; close instrument() first")
@@ -65,7 +71,10 @@ def replay(
             raise PolicyError("it is a later page of another run; replay that one")
         call, notes = _other(run, policy, given) if policy else _own(run, given)
         with bind(**{**run.bindings, **(bindings or {})}):
-            again, failure = _recorded(partial(call, capture["received"], given))
+            received = capture["received"]
+            if shape_source and "source" in capture:
+                received = _Source(partial(shape_source, capture["source"]))
+            again, failure = _recorded(partial(call, received, given))
         if again.error == PolicyError.__name__ != run.error:
             raise PolicyError("the policy needs an arg or bound value that the run did not record")
         differences = _differences(run, again)
@@ -152,6 +161,8 @@ def _other(run: Run, policy: Policy, arguments: Mapping[str, Any]) -> tuple[Call
 
 
 def _shape(policy: Policy, run: Run, received: Any, arguments: Mapping[str, Any]) -> object:
+    if isinstance(received, _Source):
+        return received.shape(policy, run.tool, arguments, _is_error(run))
     return policy.shape(received, run.tool, arguments, is_error=_is_error(run))
 
 

@@ -68,6 +68,7 @@ class Recorder:
         self.scrubbers: list[Scrubber] = []
         self.nested_policies: list[str] = []
         self.arguments: Mapping[str, Any] = {}
+        self.source: Any = None
         self.receipt: Receipt | None = None
 
     def __enter__(self) -> Self:
@@ -211,7 +212,7 @@ class Recorder:
     def _run(self, error: str | None) -> Run:
         if not self._enforced:
             self._delivered = self._received
-        payloads = Payloads(self._received, self._delivered, self.arguments)
+        payloads = Payloads(self._received, self._delivered, self.arguments, self.source)
         return Run(
             id=self.id,
             start_ns=self._start_ns,

@@ -72,6 +72,7 @@ class Payloads(NamedTuple):
     received: bytes
     delivered: bytes
     arguments: Mapping[str, Any]  # the values of the policy's `arg` placeholders
+    source: Any = None  # the result of several parts that `received` was read from
 
 
 class Fate(NamedTuple):

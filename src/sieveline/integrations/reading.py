@@ -1,11 +1,12 @@
 """Finds the data in a tool result of several parts, and writes it back in the form it came in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sieveline.integrations import blocks
 from sieveline.integrations.blocks import text_block
 from sieveline.policy.extras import Block, Extras, text_of
+from sieveline.policy.policy import Policy
 from sieveline.policy.result import NOTICE_KEY, Halves, Shaped
 from sieveline.policy.rule import Rule
 from sieveline.policy.shaping import without_notice
@@ -25,7 +26,7 @@ class Reading:
 
     def __init__(self, result: Block, rule: Rule | None, joined: bool = False) -> None:
         self.value: Any = None
-        self.extras = Extras()
+        self.extras = Extras(source={"result": result, "joined": joined})
         self._rule = rule
         self._joined = joined
         self._parse = blocks.json_in if rule else blocks.exact_json_in
@@ -240,6 +241,16 @@ def _without_records(fields: Block) -> Block:
         for key, value in fields.items()
         if type(value) is not list or key == "icons" or not {dict, list} & {*map(type, value)}
     }
+
+
+def shape_again(
+    source: Block, policy: Policy, tool: str | None, arguments: Mapping[str, Any], is_error: bool
+) -> Shaped:
+    """Replays a captured result, whose parts and layout share the budget with its data."""
+    found = Reading(source["result"], None if is_error else policy.rule_for(tool), source["joined"])
+    return policy.shape(
+        found.value, tool, arguments, is_error=is_error, layout=found.layout, extras=found.extras
+    )
 
 
 def data_in(sample: Any) -> Any:

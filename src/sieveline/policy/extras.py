@@ -27,6 +27,7 @@ class Extras:
     left_out: list[str] = field(default_factory=list)  # names for the notice and the audit
     is_text: bool = False  # the records were made from plain text
     changed: bool = False
+    source: Block | None = None  # all that was read, for the audit log to capture
 
     def guard(self, stages: Iterable[Stage], account: Account, position: int | None) -> None:
         given = [list(self.parts.values()), self.metadata]

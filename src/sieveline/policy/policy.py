@@ -73,6 +73,7 @@ class Policy:
             recorder = Recorder(
                 rule.info, tool=tool, id_field=rule.pipeline.id_field, enforced=enforced
             )
+            recorder.source = extras and extras.source
             try:
                 with recorder:
                     value = as_sent(result)

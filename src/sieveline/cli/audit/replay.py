@@ -13,6 +13,7 @@ from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import AuditOption, BindOption, named_values, say
 from sieveline.engine.run import Fate
 from sieveline.errors import AuditError, InputError
+from sieveline.integrations.reading import shape_again
 
 if TYPE_CHECKING:
     from sieveline.audit.replay import Difference, Replay
@@ -61,7 +62,7 @@ def replay(
 
     def replays() -> Iterator["Replay"]:
         for entry in store.find(query) if run_id is None else [one_run(store, run_id, query)]:
-            result = replaying.replay(store, entry, other, *values)
+            result = replaying.replay(store, entry, other, *values, shape_again)
             outcomes[result.outcome] += 1
             advance()
             if run_id is not None and result.outcome == "refused":
