@@ -77,6 +77,10 @@ def test_the_output_fits_and_is_accounted_for(tiny_vocabulary, batch, query, bud
         ("ΒΙΒΛΙΟΘΗΚΗ", "Πού είναι οι βιβλιοθήκες;", "Ο καιρός ήταν καλός σήμερα."),
         ("cancion", "¿Quién escribió las canciones?", "Ayer llovió durante horas."),
         ("किताब 1947", "किताबें १९४७ में छपीं।", "आज मौसम बहुत अच्छा है।"),
+        ("सम्बन्ध", "दोनों का संबंध पुराना है।", "सम्राट का बन्दर भाग गया।"),
+        ("नदी", "यहाँ कई नदियाँ बहती हैं।", "आज मौसम बहुत अच्छा है।"),
+        ("الحرب", "ثم وقعت حرب.", "كان الحر شديدا."),
+        ("ابن", "هذا ٱبن.", "كان الطقس جميلا في الصباح."),
         ("ştiinţă", "Academia științelor a decis.", "Vremea a fost frumoasă ieri."),
         ("ırmak istanbul", "İSTANBUL'un IRMAKLARI uzundur.", "Bugün hava çok güzeldi."),
         ("dai hoc", "Trường đại học mở cửa.", "Hôm nay trời rất mát mẻ."),
@@ -108,6 +112,14 @@ def test_a_giant_sentence_is_cut_around_the_match(filler, budget):
 @pytest.mark.parametrize("budget", range(7))
 def test_a_tiny_budget_gives_nothing(budget):
     assert focus([{"snippet": FILLER}], "morning", budget) == []
+
+
+@pytest.mark.parametrize("filler", [FILLER, "ok\n", "天气很好。"])
+def test_a_very_long_text_gives_its_best_sentence(filler):
+    half = filler * (150_000 // len(filler))
+    records = [{"id": 1}, {"snippet": f"{half}The disk is full. {half}"}]
+    [record] = focus(records, "disk", 12)
+    assert "The disk is full." in record["snippet"]
 
 
 def test_records_without_text_stay_whole_or_go():

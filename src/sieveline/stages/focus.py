@@ -1,6 +1,7 @@
 """`focus`: spends one budget on the sentences that bear most on a query."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -17,7 +18,7 @@ from sieveline.stages.text.excerpts import Sentence, Source
 from sieveline.stages.text.formula import Query
 from sieveline.stages.text.grams import gram_query, gram_scores
 from sieveline.stages.text.query import check_query
-from sieveline.stages.text.sentences import pieces, runs_on
+from sieveline.stages.text.sentences import pieces, runs_on, sentences
 from sieveline.tokens.counting import Tokenizer, active_serializer, active_tokenizer, estimate
 
 # Only the best records are split into sentences: at least so many, and so many budgets' worth.
@@ -25,6 +26,11 @@ _SHORTLIST_RECORDS = 6
 _SHORTLIST_BUDGETS = 4
 _MOST_OVERSIZED = 100  # records passed over because their other fields alone are over budget
 _MOST_MISSES = 6  # sentences tried for the last of the budget
+
+# Likewise, of a very long text only the best blocks are split. These are in characters.
+_BLOCK = 2_000
+_LEAST_READ = 100_000
+_READ_PER_TOKEN = 40
 
 _RECORD_WEIGHT = 1.5  # a record's score, against that of a sentence in it
 _NEXT_SENTENCE = 0.15  # the share of a score that carries over a full stop
@@ -94,8 +100,8 @@ class _Packer:
             whole = {index: records[index] for index in order}
             if (spent := self._total(whole)) <= self._budget:
                 return whole, spent
-        ranked = self._ranked([s for source in self._sources.values() for s in source.sentences()])
-        chosen = self._choose(ranked)
+        candidates = [s for passage in self._passages() for s in passage.split(sentences)]
+        chosen = self._choose(self._ranked(candidates))
         while True:
             kept = self._excerpts(chosen)
             excess = sum(price(record, self._tokenizer) for record in kept.values()) - self._budget
@@ -121,6 +127,21 @@ class _Packer:
                 worth += bare + sum(map(estimate, source.strings))
         return not oversized and worth <= enough
 
+    def _passages(self) -> list[Sentence]:
+        """The shortlist's text, or its best blocks if it is far more than could be delivered."""
+        passages = [passage for source in self._sources.values() for passage in source.passages()]
+        room = max(_LEAST_READ, _READ_PER_TOKEN * self._budget)
+        if sum(len(passage.text) for passage in passages) <= room:
+            return passages
+        in_blocks = partial(pieces, longest=_BLOCK)
+        blocks = [block for passage in passages for block in passage.split(in_blocks)]
+        best = set()
+        for block in self._ranked(blocks):
+            best.add(block)
+            if (room := room - len(block.text)) < 0:
+                break
+        return [block for block in blocks if block in best]
+
     def _total(self, records: Mapping[int, Record]) -> int:
         """The price of `records`, or as much of it as shows that they are over budget."""
         spent = 0
@@ -129,16 +150,16 @@ class _Packer:
                 break
         return spent
 
-    def _ranked(self, sentences: Sequence[Sentence]) -> list[Sentence]:
+    def _ranked(self, parts: Sequence[Sentence]) -> list[Sentence]:
         """Best first, by a sentence's own score, its neighbours' and its record's."""
-        own = gram_scores((sentence.text for sentence in sentences), self._query)
-        links = [self._link(*neighbours) for neighbours in pairwise(sentences)]
+        own = gram_scores((sentence.text for sentence in parts), self._query)
+        links = [self._link(*neighbours) for neighbours in pairwise(parts)]
         before, after = _carried(own, links), _carried(own[::-1], links[::-1])[::-1]
         values = [
             score + earlier + later + _RECORD_WEIGHT * self._relevance[sentence.record]
-            for sentence, score, earlier, later in zip(sentences, own, before, after, strict=False)
+            for sentence, score, earlier, later in zip(parts, own, before, after, strict=False)
         ]
-        return [sentences[i] for i in sorted(range(len(own)), key=values.__getitem__, reverse=True)]
+        return [parts[i] for i in sorted(range(len(own)), key=values.__getitem__, reverse=True)]
 
     def _link(self, first: Sentence, second: Sentence) -> float:
         if first.record != second.record or first.string != second.string:
@@ -180,10 +201,8 @@ class _Packer:
 
     def _parts(self, sentence: Sentence, share: float) -> list[Sentence]:
         """A sentence in ranked pieces, about four of which make up the `share` that fits."""
-        text = self._sources[sentence.record].strings[sentence.string]
         longest = max(int(len(sentence.text) * share / 4), _SHORTEST_PIECE)
-        spans = pieces(text, sentence.start, sentence.stop, longest)
-        return self._ranked([Sentence(*sentence[:2], a, b, text[a:b]) for a, b in spans])
+        return self._ranked(sentence.split(partial(pieces, longest=longest)))
 
     def _excerpts(self, chosen: Iterable[Sentence]) -> dict[int, Record]:
         by_record: dict[int, list[Sentence]] = {}

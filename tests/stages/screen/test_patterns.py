@@ -17,8 +17,18 @@ def test_a_pattern_is_tried_on_folded_text(text):
     assert matches("wire money", text) == [0]
 
 
+def test_no_control_character_hides_a_match():
+    controls = map(chr, [*range(0x20), *range(0x7F, 0xA0)])
+    texts = [f"wire{char}money" for char in controls]
+    assert matches("wire ?money", *texts) == list(range(len(texts)))
+
+
 def test_a_pattern_is_tried_on_raw_text():
     assert matches(r"a_b  &amp;", "a_b  &amp;", "ab &") == [0]
+
+
+def test_a_pattern_with_accents_matches_them_however_they_are_composed():
+    assert matches("m\u1eadt", "m\u1eadt", "ma\u0323\u0302t", "m\u200ba\u0323\u0302t") == [0, 1, 2]
 
 
 def test_a_pattern_in_another_alphabet_sees_through_invisible_characters():

@@ -22,6 +22,15 @@ from sieveline.stages.text.sentences import pieces, sentences
         "أين هو؟ |هو هنا. |نعم",
         "वह गया। |वह आया।",
         "¿Dónde está? |¡Aquí!",
+        "Vivió en EE. UU. desde el siglo XIX. |Véase la pág. 12 del núm. 3. |Murió en 44 a. C.",
+        "عاش د. أحمد هنا.\u200f |ثم رحل.",
+        "Ο Δρ. Νίκου ήρθε το 300 π.Χ. στην πόλη. |Βλ. σελ. 12 και περ. 40 άλλες. |Τέλος.",
+        "डॉ. ए. पी. जे. कलाम और प्रो. राव आए। |वह घर पर है. |सब ठीक था. |अब चलो।",
+        "Dl. Pop are aprox. 300 de cărți la nr. 5. |A spus „da”. |Apoi a plecat.",
+        "Kasaba II. Dünya Savaşı'nda yıkıldı. |Takım 50. Super Bowl'u kazandı. |1990'da bitti.",
+        "It ended with World War II. |Then came peace.",
+        "Ông sống ở Hoa Kỳ. |Bà ở châu Âu. |Họ gặp TS. Lan ở TP. Huế.",
+        "Er sagte: „Nein.“ |Dann ging er.",
     ],
 )
 def test_where_sentences_end(marked):
@@ -33,12 +42,16 @@ def test_where_sentences_end(marked):
 
 @given(st.text("aB1.,!。ก \n\u0301\u2003", max_size=60), st.integers(1, 20))
 def test_spans_cover_all_but_space_once_and_in_order(text, longest):
-    for spans in (sentences(text), list(pieces(text, 0, len(text), longest))):
+    for spans in (sentences(text), list(pieces(text, longest))):
         parts = [text[start:stop] for start, stop in spans]
         assert all(part and part == part.strip() for part in parts)
         assert "".join("".join(parts).split()) == "".join(text.split())
     assert all(len(part) <= longest for part in parts)
 
 
+def test_a_bar_stands_for_the_danda():
+    assert sentences("वह गया| वह आया | a | b") == [(0, 7), (8, 16), (17, 22)]
+
+
 def test_a_cut_falls_between_graphemes():
-    assert list(pieces("e\u0301" * 4, 0, 8, 5)) == [(0, 4), (4, 8)]
+    assert list(pieces("e\u0301" * 4, 5)) == [(0, 4), (4, 8)]

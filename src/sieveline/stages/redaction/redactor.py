@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -134,11 +135,13 @@ def _detect(detector: Detector, text: bytes) -> Iterator[tuple[int, int]]:
 
 def _replace(text: bytes, spans: list[Span]) -> Redacted:
     """Spans that overlap go as one, under the kind of the first and longest."""
-    parts, kinds, done = [], [], 0
-    for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
+    output, kinds, done = bytearray(), [], 0
+    spans.sort(key=itemgetter(1), reverse=True)
+    spans.sort(key=itemgetter(0))
+    for start, end, kind in spans:
         if start >= done:
-            parts += [text[done:start], mark(kind).encode()]
+            output += text[done:start] + mark(kind).encode()
             kinds.append(kind)
         done = max(done, end)
-    parts.append(text[done:])
-    return Redacted(b"".join(parts).decode(errors="surrogatepass"), kinds)
+    output += text[done:]
+    return Redacted(output.decode(errors="surrogatepass"), kinds)

@@ -26,8 +26,8 @@ ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
 TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
 
 _FROM_TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
-_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
-_EMPHASIS = f"*_~`\0{INVISIBLE}".encode()
+_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e", b" " * 8)
+_EMPHASIS_AND_CONTROLS = f"*_~`\x7f{INVISIBLE}".encode() + bytes([*range(0x09), *range(0x0E, 0x1C)])
 
 
 def skeleton(*texts: str) -> bytes:
@@ -66,7 +66,7 @@ def replaced(pattern: Any, replace: Callable[[Any], AnyStr], text: AnyStr) -> An
 
 
 def _single_spaced(text: str) -> bytes:
-    form = text.encode().translate(_SPACES, _EMPHASIS).strip()
+    form = text.encode().translate(_SPACES, _EMPHASIS_AND_CONTROLS).strip()
     while len(shorter := form.replace(b"  ", b" ")) < len(form):
         form = shorter
     return form

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from sieveline.stages.text.folding import normalized
+
 INVISIBLE = "\x1f"  # stands for a character that may either join or part the letters around it
 
 # Letters of other alphabets, by the Latin letter that they pass for.
@@ -71,7 +73,8 @@ def plain_letters(text: str) -> str:
 
 def visible_letters(text: str) -> str:
     """`text` without invisible characters or compatibility forms, but in its own alphabet."""
-    return text if text.isascii() else text.translate(_VISIBLE)
+    is_all_visible = text.isprintable() and not BLANKS.search(text)
+    return normalized(text if is_all_visible else text.translate(_VISIBLE))
 
 
 def decomposed(text: str) -> str:
@@ -118,7 +121,7 @@ def _plain(char: str) -> str:
 def _visible(char: str) -> str:
     if char.isspace():
         return " "
-    return "" if _is_invisible(char) else unicodedata.normalize("NFKC", char)
+    return "" if _is_invisible(char) else char
 
 
 _LATIN = {char: latin for latin, chars in LOOK_ALIKES.items() for char in chars}

@@ -1,6 +1,7 @@
 """The scores of `scoring.term_by_term`, to the last bit, from arrays of all matches."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,9 +12,11 @@ from sieveline.stages.text.formula import PAIR_SHARE, PLACES, SATURATION, WINDOW
 from sieveline.stages.text.terms import is_spaceless
 from sieveline.stages.text.trie import Trie
 
-_CHUNK = 1 << 19  # characters searched at once
+_CHUNK = 1 << 18  # characters searched at once
 _LONGEST_TERM = 128  # the trie takes a pass over its candidates for each character
 _MOST_EDGES = 1 << 25
+
+_Found = tuple[tuple[Array, Array, Array], tuple[Array, Array]]  # `frequencies` and `near`
 
 
 def suits(query: Query) -> bool:
@@ -28,14 +31,10 @@ def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> 
     pairs = np.array(query.pairs, np.intp).reshape(-1, 2).T
     held, near = [], []
     for first, chunk in _chunks(texts):
-        try:
-            matches = _Matches(_prepared(chunk), tries, len(query.terms))
-        except CaseExpands:
-            matches = _Matches(list(map(fold, chunk)), tries, len(query.terms))
-        term, text, frequency = matches.frequencies(() if query.whole_words else query.terms)
+        search = _search_long if len(chunk[0]) > _CHUNK else _search
+        (term, text, frequency), (pair, pair_text) = search(chunk, query, tries, pairs)
         held.append((term, text + first, frequency))
-        pair, text = matches.near(*pairs)
-        near.append((pair, text + first))
+        near.append((pair, pair_text + first))
     term, text, frequency = map(np.concatenate, zip(*held, strict=True))
     holders = np.bincount(term, minlength=len(query.terms)).tolist()
     weights = np.array([idf(count, len(texts)) for count in holders]) * query.boosts
@@ -48,6 +47,7 @@ def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> 
     return rounded
 
 
+@lru_cache(maxsize=4)  # `focus` searches twice, and a stage may keep its query from call to call
 def _tries(query: Query) -> list[Trie]:
     by_kind: dict[bool, dict[int, str]] = {}
     for number, term in enumerate(query.terms):
@@ -56,10 +56,41 @@ def _tries(query: Query) -> list[Trie]:
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
-    """About `_CHUNK` characters of texts at a time, with the index of the first."""
-    laps = np.fromiter(map(len, texts), np.intp, len(texts)).cumsum() // _CHUNK
-    for start, stop in pairwise([*_run_starts(laps).tolist(), len(texts)]):
+    """About `_CHUNK` characters of texts, or one longer text, with the index of the first."""
+    lengths, starts = list(map(len, texts)), [0]
+    if sum(lengths) > _CHUNK:
+        starts = _run_starts(np.cumsum(lengths) // _CHUNK, np.greater(lengths, _CHUNK)).tolist()
+    for start, stop in pairwise([*starts, len(texts)]):
         yield start, texts[start:stop]
+
+
+def _search(texts: Sequence[str], query: Query, tries: list[Trie], pairs: Array) -> _Found:
+    try:
+        matches = _Matches(_prepared(texts), tries, len(query.terms))
+    except CaseExpands:
+        matches = _Matches(list(map(fold, texts)), tries, len(query.terms))
+    return matches.frequencies(() if query.whole_words else query.terms), matches.near(*pairs)
+
+
+def _search_long(texts: Sequence[str], query: Query, tries: list[Trie], pairs: Array) -> _Found:
+    """One text, a part at a time, since each match takes about 100 bytes."""
+    text = f" {fold(texts[0])}"
+
+    def starting_in(start: int, stop: int) -> _Matches:
+        context = text[start - 1 : stop + _LONGEST_TERM]
+        return _Matches([context], tries, len(query.terms), only=range(1, 1 + stop - start))
+
+    counts, near = np.zeros(len(query.terms), np.intp), np.zeros(pairs.shape[1], bool)
+    for start in range(1, len(text), _CHUNK):
+        part, seam = starting_in(start, start + _CHUNK), max(start - WINDOW, 1)
+        counts += part.counts
+        for matches in part, starting_in(seam, start + WINDOW):
+            near[matches.near(*pairs)[0]] = True
+    for number, term in enumerate(() if query.whole_words else query.terms):
+        if counts[number] and term[0] in term[1:] and not is_spaceless(term):
+            counts[number] = text.count(term, 1)  # leaves out those that overlap
+    held, close = counts.nonzero()[0], near.nonzero()[0]
+    return (held, np.zeros_like(held), counts.take(held)), (close, np.zeros_like(close))
 
 
 def _prepared(texts: Sequence[str]) -> list[str]:
@@ -71,9 +102,11 @@ def _prepared(texts: Sequence[str]) -> list[str]:
 
 
 class _Matches:
-    """Every match in some texts, sorted by term and then by place."""
+    """Every match in some texts, or `only` those at some offsets, by term and then by place."""
 
-    def __init__(self, texts: list[str], tries: list[Trie], terms: int) -> None:
+    def __init__(
+        self, texts: list[str], tries: list[Trie], terms: int, only: range | None = None
+    ) -> None:
         joined = " ".join(["", *texts, " "])
         ends = (np.fromiter(map(len, texts), np.intp, len(texts)) + 1).cumsum()
         # A place leaves a window between texts, and a key leaves one between terms.
@@ -81,11 +114,14 @@ class _Matches:
         found = [(np.empty(0, np.intp),) * 2]
         found += [some for trie in tries for some in trie.find(joined)]
         term, offset = map(np.concatenate, zip(*found, strict=True))
+        if only:
+            wanted = (offset > only.start) & (offset <= only.stop)  # `joined` starts with a space
+            term, offset = term[wanted], offset[wanted]
         text = ends.searchsorted(offset)
         order = term.astype(np.min_scalar_type(terms)).argsort(kind="stable")
         self._term, self._text = term.take(order), text.take(order)
         self._keys = self._term * self._stride + self._text * WINDOW + offset.take(order)
-        self._counts = np.bincount(term, minlength=terms)
+        self.counts = np.bincount(term, minlength=terms)
 
     def frequencies(self, substrings: Sequence[str]) -> tuple[Array, Array, Array]:
         """Each term and text that meet, and how often. `substrings` do not overlap themselves."""
@@ -100,12 +136,12 @@ class _Matches:
     def near(self, firsts: Array, seconds: Array) -> tuple[Array, Array]:
         """Each pair and text in which the second term starts soon after the first."""
         # Each match of the rarer term looks for the other, ahead of it or behind it.
-        ahead = self._counts.take(firsts) <= self._counts.take(seconds)
+        ahead = self.counts.take(firsts) <= self.counts.take(seconds)
         rarer, other = np.where(ahead, (firsts, seconds), (seconds, firsts))
         shifts = (other - rarer) * self._stride + np.where(ahead, 1, -WINDOW)
-        counts = self._counts.take(rarer)
+        counts = self.counts.take(rarer)
         pair = np.arange(len(rarer)).repeat(counts)
-        skips = self._counts.cumsum().take(rarer) - counts.cumsum()
+        skips = self.counts.cumsum().take(rarer) - counts.cumsum()
         match = np.arange(len(pair)) + skips.repeat(counts)
         earliest = self._keys.take(match) + shifts.repeat(counts)
         gaps = self._keys.take(self._keys.searchsorted(earliest), mode="clip") - earliest

@@ -1,6 +1,6 @@
 """A record seen as the sentences of one field, and put together again from some of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -8,9 +8,10 @@ from sieveline.records.fields import EVERY_STRING, lookup, rewrite
 from sieveline.records.intake import Record
 from sieveline.records.strings import replace_strings, strings_in
 from sieveline.stages.clipping import ELLIPSIS
-from sieveline.stages.text.sentences import sentences
+from sieveline.stages.text.sentences import Span
 
 _LONGEST_LABEL = 80  # with "*", a string this short is an id or a title, and stays
+_UNCUT = -1  # in place of a string's number, for a record that goes whole or not at all
 
 
 class Sentence(NamedTuple):
@@ -19,6 +20,14 @@ class Sentence(NamedTuple):
     start: int
     stop: int
     text: str
+
+    def split(self, spans_of: Callable[[str], Iterable[Span]]) -> list["Sentence"]:
+        record, string, start, _, text = self
+        if string == _UNCUT:
+            return [self]
+        return [
+            Sentence(record, string, start + a, start + b, text[a:b]) for a, b in spans_of(text)
+        ]
 
 
 class Source:
@@ -34,16 +43,15 @@ class Source:
             for number, text in enumerate(self.strings)
             if text.strip() and (field != EVERY_STRING or _is_prose(text))
         }
-        self.divisible = bool(self._cuttable)
 
-    def sentences(self) -> list[Sentence]:
-        if not self.divisible:
-            return [Sentence(self.index, -1, 0, 0, " ".join(strings_in(self.record)))]
+    def passages(self) -> list[Sentence]:
+        """Each string that may be cut, whole."""
+        if not self._cuttable:
+            return [Sentence(self.index, _UNCUT, 0, 0, " ".join(strings_in(self.record)))]
         return [
-            Sentence(self.index, number, start, stop, text[start:stop])
+            Sentence(self.index, number, 0, len(text), text)
             for number, text in enumerate(self.strings)
             if number in self._cuttable
-            for start, stop in sentences(text)
         ]
 
     def excerpt(self, chosen: Iterable[Sentence]) -> Record:

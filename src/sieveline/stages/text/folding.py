@@ -2,7 +2,8 @@
 
 import re
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
+from sys import intern
 from unicodedata import combining, is_normalized, normalize
 
 # One of these makes `normalize` 30 times slower, and most Chinese or Thai text has one.
@@ -44,6 +45,9 @@ def _long_run_of_marks() -> re.Pattern[str]:
 
 def _in_canonical_order(run: re.Match[str]) -> str:
     """`normalize` sorts marks by insertion, which is quadratic unless they come sorted."""
-    parts = "".join([normalize("NFKD", character) for character in run[0]])
-    stretches = groupby(parts, lambda character: combining(character) > 0)
-    return "".join(["".join(sorted(stretch, key=combining)) for _, stretch in stretches])
+    parts = run[0].translate({ord(char): normalize("NFKD", char) for char in {*run[0]}})
+    if not any(map(combining, {*parts})):
+        return parts
+    shared = map(intern, parts)  # or each character would be an object of 80 bytes
+    stretches = groupby(shared, lambda character: combining(character) > 0)
+    return "".join(chain.from_iterable(sorted(some, key=combining) for _, some in stretches))

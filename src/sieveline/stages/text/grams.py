@@ -8,7 +8,7 @@ from itertools import pairwise
 from sieveline.stages.text.folding import decomposed, fold
 from sieveline.stages.text.formula import Query, saturations
 from sieveline.stages.text.scoring import scores
-from sieveline.stages.text.terms import ASCII_FOLDING, is_spaceless, spaced_out
+from sieveline.stages.text.terms import ASCII_FOLDING, distinct, is_spaceless, spaced_out
 
 _OPTIONAL_MARKS = (
     "\u0300-\u036f"  # accents
@@ -17,9 +17,12 @@ _OPTIONAL_MARKS = (
 )
 _ZEROS = 0x660, 0x6F0, 0x966, 0x9E6, 0xE50  # Arabic, Persian, Devanagari, Bengali, Thai
 _SAME = {
-    **dict(zip("ıđøłىیةکँ", "idolييهكं", strict=True)),
+    **dict(zip("ıđøłىیةکٱ", "idolييهكا", strict=True)),
+    **dict(zip("ँीूईऊॉऑ", "ंिुइउाआ", strict=True)),  # Hindi vowels change length with an ending
     **{chr(zero + digit): str(digit) for zero in _ZEROS for digit in range(10)},
 }
+_HALF_NASALS = "न्", "म्", "ण्"  # Hindi may write each as a dot
+_ARABIC_ARTICLE = re.compile("^(?:[وف]?[بك]?ال|[وف]?لل)(?=...)")
 _LENGTH_NORM = 0.6
 
 
@@ -37,8 +40,10 @@ def simplified(text: str) -> str:
     if text.isascii():
         return f" {text} ".encode().translate(ASCII_FOLDING).decode()
     text = decomposed(text).casefold()
-    for variant in {*_variants().findall(text)}:
+    for variant in distinct(_variants(), text):
         text = text.replace(variant, _SAME.get(variant, ""))
+    for nasal in _HALF_NASALS:
+        text = text.replace(nasal, "ं")
     return f" {spaced_out(text)} "
 
 
@@ -51,7 +56,8 @@ def gram_query(query: str) -> Query:
             weights.update(dict.fromkeys(_groups(word, (1, 2) if word >= "\u3000" else (3,)), 1.0))
         else:
             # Hebrew and Arabic leave out vowels and attach particles, so less of a word is shared.
-            groups = _groups(f" {word} ", (3, 4) if "\u0590" <= word < "\u0700" else (4,))
+            sizes = (3, 4) if "\u0590" <= word < "\u0700" else (4,)
+            groups = _groups(f" {_ARABIC_ARTICLE.sub('', word)} ", sizes)
             weights.update(dict.fromkeys(groups, len(groups) ** -0.25))
     for first, second in pairwise(words):
         if not is_spaceless(first) and not is_spaceless(second):

@@ -5,7 +5,7 @@ from itertools import compress, count, filterfalse, repeat
 
 from sieveline.stages.text.folding import fold
 from sieveline.stages.text.formula import PAIR_SHARE, SATURATION, WINDOW, Query, idf, rounded
-from sieveline.stages.text.terms import ASCII_FOLDING, is_spaceless, words_only
+from sieveline.stages.text.terms import ASCII_FOLDING, blanked, is_plain, is_spaceless, words_only
 
 # Characters times terms. Below it, numpy's cost per call and its import outweigh its speed.
 _BULK_WORK = 150_000
@@ -68,12 +68,15 @@ def _spaced_words(texts: Sequence[str], words: Sequence[str]) -> list[str]:
     return [
         f" {text} ".encode().translate(ASCII_FOLDING).decode()
         if text.isascii()
-        else _spaced_if_any(fold(text), words)
+        else _spaced_if_any(text, words)
         for text in texts
     ]
 
 
-def _spaced_if_any(folded: str, words: Sequence[str]) -> str:
+def _spaced_if_any(text: str, words: Sequence[str]) -> str:
+    if is_plain(text):
+        return blanked(f" {text.casefold()} ", plain=True)
+    folded = fold(text)
     return words_only(f" {folded} ") if any(map(folded.__contains__, words)) else ""
 
 

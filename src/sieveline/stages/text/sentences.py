@@ -15,21 +15,37 @@ _WRAPPED_LINE = 60
 
 _FULL_STOPS = "。｡！？।॥؟۔։።፧။។៕\u037e"  # these need no space after them
 _UNMARKED = "\u0e00-\u0eff"  # Thai and Lao end a sentence with a space alone
-_CLOSERS = "\"'”’»)\\]）」』"
-_ABBREVIATIONS = {"Mrs", "Prof", "Sra", "Dra", "Mme", "Rev", "Gen", "Fig", "vs", "ca", "cf", "bzw"}
+_CLOSERS = "\"'”’»)\\]）」』\u200e\u200f"
+_ABBREVIATIONS = {
+    "Mrs", "Prof", "Rev", "Gen", "Fig", "Vol", "vs", "ca", "cf", "approx", "bzw", "Mme",
+    "Sra", "Srta", "Dra", "EE", "aprox", "núm", "pág", "Dna", "dna", "dl", "dr", "nr", "prof",
+    "Doç", "örn", "GS", "TP", "TS", "βλ", "περ", "σελ", "प्रो", "डब्ल्यू",
+}  # fmt: skip
 _BEFORE_ORDINALS = {"am", "im", "vom", "zum", "dem", "den", "der", "des", "das", "die", "und"}
-_PAUSES = (("\n", ". "), ("; ", ": ", "؛", "；", "· "), (", ", "،", "，", "、"))
+_PAUSES = (
+    ("\n", ". ", "。", "।"),
+    ("; ", ": ", "؛", "；", "· ", "\u0387"),
+    (", ", "،", "，", "、"),
+)
+
+# "J", "Dr" or "Δρ", but not Vietnamese "Mỹ"; or a letter's name in Hindi, but not "है" or "था".
+_INITIAL = re.compile(r"[^\W\d_]|[A-ZΑ-ΩА-Я][a-zα-ωа-я]|(?![गथह])[\u0904-\u094d]{2,3}")
+_NUMERAL = re.compile(r"\d{1,3}|[IVX]{1,5}")
+_TURKISH_LETTER = re.compile("[ığ]")
+_UNMARKED_LETTER = re.compile(f"[{_UNMARKED}]")
 
 
 @cache
-def _endings() -> re.Pattern[str]:
+def _endings(unmarked: bool) -> re.Pattern[str]:
+    space = " " if unmarked else ""  # stopping at each one is most of the search's time
     return re.compile(
-        rf"""[.!?;\n {_FULL_STOPS}](?:
+        rf"""[.!?;|\n{space}{_FULL_STOPS}](?:
             (?<=[{_UNMARKED}][ ])(?P<phrase>)(?=[ ]*+[{_UNMARKED}])
           | (?<=\n)(?P<line>)
           | (?<=[{_FULL_STOPS}])[{_FULL_STOPS}{_CLOSERS}]*+
-          | (?<=[.!?])(?P<dot>)[{_CLOSERS}]{{0,3}}+(?:\[\w{{1,3}}\]){{0,5}}+(?=\s)
-          | (?<=[\u0386-\u03ce];|[\u3040-\u9fff][!?])
+          | (?<=[.!?])(?P<dot>)[{_CLOSERS}“«]{{0,3}}+(?:\[\w{{1,3}}\]){{0,5}}+(?=\s)
+          | (?<=[\u0386-\u03ce];|[\u3040-\u9fff][!?]|[\u0900-\u094d]\|)
+          | (?<=[\u0900-\u094d][ ]\|)
         )\s*+""",
         re.VERBOSE,
     )
@@ -42,11 +58,12 @@ def sentences(text: str) -> list[Span]:
     """
     spans: list[Span] = []
     start = len(text) - len(text.lstrip())
-    for ending in _endings().finditer(text, start):
+    unmarked = not text.isascii() and _UNMARKED_LETTER.search(text) is not None
+    for ending in _endings(unmarked).finditer(text, start):
         if _ends_sentence(text, start, ending):
-            spans += pieces(text, start, ending.end(), _LONGEST_SENTENCE)
+            spans += pieces(text, _LONGEST_SENTENCE, start, ending.end())
             start = ending.end()
-    spans += pieces(text, start, len(text), _LONGEST_SENTENCE)
+    spans += pieces(text, _LONGEST_SENTENCE, start)
     return spans
 
 
@@ -64,11 +81,12 @@ def _ends_sentence(text: str, start: int, ending: re.Match[str]) -> bool:
     word = word.lstrip("(")
     if goes_on:
         return not word or (len(word) > 4 and word.isalpha())
+    if _NUMERAL.fullmatch(word) and _TURKISH_LETTER.search(text, max(mark - 80, 0), mark + 80):
+        return False  # an ordinal, since a Turkish sentence ends with its verb
     if word.isdigit() and len(word) <= 2:  # a list's number, or an ordinal: "am 19. Mai"
         return bool(before) and before.rpartition(" ")[2].lower() not in _BEFORE_ORDINALS
     last = word.rpartition(".")[2]
-    is_initial = last.isalpha() and (len(last) == 1 or (len(last) == 2 and last.istitle()))
-    return not is_initial and last not in _ABBREVIATIONS
+    return not _INITIAL.fullmatch(last) and last not in _ABBREVIATIONS
 
 
 def runs_on(text: str, stop: int) -> bool:
@@ -77,8 +95,9 @@ def runs_on(text: str, stop: int) -> bool:
     return (is_letter(last) or last in ",،，、") and text[stop : stop + 1] not in "\r\n"
 
 
-def pieces(text: str, start: int, stop: int, longest: int) -> Iterator[Span]:
+def pieces(text: str, longest: int, start: int = 0, stop: int | None = None) -> Iterator[Span]:
     """A span without its outer space, cut at its strongest pauses if it is too long."""
+    stop = len(text) if stop is None else stop
     while start < stop:
         end = stop if stop - start <= longest else _pause(text, start, start + longest)
         piece = text[start:end]

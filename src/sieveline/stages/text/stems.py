@@ -10,7 +10,7 @@ from sieveline.stages.text.folding import normalized
 from sieveline.stages.text.formula import Query, rounded, saturations
 from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.stop_words import stop_words
-from sieveline.stages.text.terms import count_terms, spaced_out, terms_of
+from sieveline.stages.text.terms import blocks, count_terms, spaced_out, terms_of
 
 _LONGEST_WORD = 64  # a longer one is data, and is neither split nor stemmed
 _QUERY_SATURATION = 2  # BM25's k3: a term that the query repeats counts for up to three
@@ -33,9 +33,9 @@ def stem_scores(
     texts: Sequence[str], query: str, language: str, proximity: bool, length_norm: float
 ) -> list[float]:
     stems = _Stems(language, stop_words(language))
-    if not stems.rewrite(query).strip():  # a query of stop words only, such as "the who"
+    if not (terms := terms_of(stems.rewrite(query))):  # stop words only, such as "the who"
         stems = _Stems(language, frozenset())
-    terms = terms_of(stems.rewrite(query))
+        terms = terms_of(stems.rewrite(query))
     boosts = [
         n * (_QUERY_SATURATION + 1) / (n + _QUERY_SATURATION) for n in Counter(terms).values()
     ]
@@ -72,15 +72,15 @@ class _Stems(dict[str, str]):
         self._skipped = skipped
 
     def rewrite(self, text: str) -> str:
-        words = spaced_out(normalized(text)).split(" ")
-        return " ".join(map(self.__getitem__, words))
+        parts = blocks(spaced_out(normalized(text)))
+        return "".join([" ".join(map(self.__getitem__, part.split(" "))) for part in parts])
 
     def __missing__(self, word: str) -> str:
         stems = folded = word.casefold()
         if len(word) <= _LONGEST_WORD:
             stems = "" if folded in self._skipped else self._stem(folded)
             # The whole word stays beside its parts, so that "github" still finds "GitHub".
-            if word[1:] != folded[1:] and len(parts := _camel_parts(word)) > 1:
+            if word != folded and word[1:] != folded[1:] and len(parts := _camel_parts(word)) > 1:
                 stems = " ".join([stems, *map(self.__getitem__, parts)])
         padded = self[word] = stems.ljust(len(word))  # distances stay as they were
         return padded

@@ -1,9 +1,10 @@
 """Splits folded text into terms: words, and pairs of characters in scripts without spaces."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from itertools import filterfalse
-from operator import add
+from operator import add, itemgetter
 from unicodedata import category
 
 _SPACELESS = (
@@ -11,7 +12,10 @@ _SPACELESS = (
     "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"  # iteration marks, kana
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
 )
-_NOT_ALPHANUMERIC = re.compile(r"[^ \w]")
+# Latin, Greek, Cyrillic and Arabic letters, and signs, that NFKC leaves alone or makes a space.
+_PLAIN_LETTERS = "À-ÖØ-öø-ıŞşȘ-țƠơƯưẠ-ỹΑ-ΡΣ-ώЀ-ҁ\u0621-\u064a"
+_PLAIN_SIGNS = "\xa0«»–—‘’“”„،؟"
+_BLOCK = 1 << 16
 _MOST_PASSES = 64
 
 # For `bytes.translate`: a space for anything in ASCII but a letter or digit.
@@ -22,7 +26,26 @@ _ASCII_SHAPES = bytes(code if code == 32 else ord("x") for code in _ASCII_BLANKS
 
 @cache
 def _spaceless_runs() -> re.Pattern[str]:
-    return re.compile(f"([{_SPACELESS}]+)")
+    # A search is fastest for a pattern that starts with one plain range.
+    return re.compile(f"([{_SPACELESS[0]}-{_SPACELESS[-1]}](?<=[{_SPACELESS}])[{_SPACELESS}]*)")
+
+
+@cache
+def _plain_text() -> re.Pattern[str]:
+    return re.compile(f"[\0-\x7f{_PLAIN_LETTERS}{_PLAIN_SIGNS}]*+")
+
+
+@cache
+def _rare_character() -> re.Pattern[str]:
+    # A range is tested faster than `\w`, and takes in the marks of Hindi and Thai.
+    return re.compile(rf"[^ a-zA-Z{_PLAIN_LETTERS}\u0900-\u0963\u0e01-\u0e3a\u0e40-\u0e4e\w]")
+
+
+@cache
+def _block() -> re.Pattern[str]:
+    return re.compile(
+        f"(?s).{{1,{_BLOCK}}}(?:(?<=[{_SPACELESS}])[{_SPACELESS}]*|[^ {_SPACELESS}]*)"
+    )
 
 
 def is_spaceless(term: str) -> bool:
@@ -38,17 +61,28 @@ def is_letter(character: str) -> bool:
     return character.isalnum() or category(character) in ("Mn", "Mc")
 
 
-def blanked(text: str) -> str:
+def is_plain(text: str) -> bool:
+    """Whether `text` is in a common alphabet, with no character that needs looking at."""
+    return _plain_text().fullmatch(text) is not None
+
+
+def distinct(pattern: re.Pattern[str], text: str) -> set[str]:
+    """`set(pattern.findall(text))`, without the list."""
+    return {*map(itemgetter(0), pattern.finditer(text))}
+
+
+def blanked(text: str, plain: bool = False) -> str:
     """`text` with a space for each character that is in no term, so that offsets hold."""
     data = text.encode("utf-8", "surrogatepass").translate(_ASCII_BLANKS)
     text = data.decode("utf-8", "surrogatepass")
     if text.isascii():
         return text
-    others = list(filterfalse(is_letter, {*_NOT_ALPHANUMERIC.findall(text)}))
+    others = _PLAIN_SIGNS if plain else [*filterfalse(is_letter, distinct(_rare_character(), text))]
     if len(others) > _MOST_PASSES:
         return text.translate(dict.fromkeys(map(ord, others), " "))
     for other in others:
-        text = text.replace(other, " ")
+        if other in text:
+            text = text.replace(other, " ")
     return text
 
 
@@ -60,7 +94,14 @@ def words_only(text: str) -> str:
 def spaced_out(text: str) -> str:
     """`blanked`, with spaces around each run in a script without spaces."""
     text = blanked(text)
-    return text if text.isascii() else " ".join(_spaceless_runs().split(text))
+    if text.isascii():
+        return text
+    return "".join([" ".join(_spaceless_runs().split(block)) for block in blocks(text)])
+
+
+def blocks(text: str) -> Iterable[str]:
+    """Blanked text in parts that split no run, since a list of words is many times its size."""
+    return (text,) if len(text) <= _BLOCK else map(itemgetter(0), _block().finditer(text))
 
 
 def terms_of(text: str) -> list[str]:
@@ -81,5 +122,13 @@ def terms_of(text: str) -> list[str]:
 def count_terms(text: str) -> int:
     """`len(terms_of(text))`."""
     if text.isascii():
-        return f" {text}".encode().translate(_ASCII_SHAPES).count(b" x")
-    return len(terms_of(text))
+        return _count_runs(text)
+    total = 0
+    for parts in map(_spaceless_runs().split, blocks(blanked(text))):
+        words, runs = " ".join(parts[::2]), parts[1::2]
+        total += _count_runs(words) + sum([len(run) - 1 or 1 for run in runs])
+    return total
+
+
+def _count_runs(text: str) -> int:
+    return f" {text}".encode().translate(_ASCII_SHAPES).count(b" x")
