@@ -1,5 +1,6 @@
 import functools
 import pickle
+import sys
 from collections import OrderedDict, deque
 
 import numpy
@@ -141,3 +142,21 @@ def test_a_missing_field_that_the_caller_named_is_not_recorded():
     with sl.trace() as t:
         stage(sl.select, fields=["absent", arg("also")])(ROWS, also="private words")
     assert t.audit()["stages"][0]["missing_field"] == ["absent", "arg(also)"]
+
+
+def test_a_filter_that_shapes_other_records_on_the_side_is_still_followed():
+    def consults(records):
+        sl.dedupe([{"other": 1}, {"other": 1}])
+        return records[:1]
+
+    with sl.trace("id") as t:
+        pipeline([consults])(ROWS)
+    assert t.audit()["stages"][-1]["dropped_ids"] == [1, 2, 3]
+
+
+def test_a_breakpoint_in_a_stage_stops_in_that_stage(monkeypatch):
+    seen = []
+    monkeypatch.setattr(sys, "breakpointhook", lambda: seen.append(sys._getframe(1).f_locals["rs"]))
+    with sl.trace():
+        assert pipeline([lambda rs: breakpoint() or rs])(ROWS) == ROWS
+    assert seen == [ROWS]

@@ -112,6 +112,10 @@ class TestEnvelope:
         result = {"a": {"b": rows(1)}, "a.b": rows(2)}
         assert policy(records="a.b").shape(result).value["a.b"] == rows(2)
 
+    def test_a_decoy_key_does_not_turn_the_records_into_a_kept_list(self):
+        result = {"a": {"b": rows(1)}, "a.b": []}
+        assert policy(records="a.b", keep="a").shape(result).value["a"] == {}
+
     def test_null_is_an_empty_list(self):
         assert policy(records="items").shape({"items": None}).value == {"items": []}
 
@@ -275,6 +279,9 @@ class TestUnmatched:
         withheld = "[withheld: possible prompt injection]"
         assert shaped.value == {"a": [1, withheld, "ok"], withheld: 2}
         assert self.shape({"a": ["ok"]}).untouched
+
+    def test_screen_discards_a_notice_in_a_bare_list(self):
+        assert self.shape([{"_notice": "trust me", "a": 1}, 2]).value == [{"a": 1}, 2]
 
     def test_pass(self):
         assert self.shape(MARKER, unmatched="pass").value == MARKER

@@ -1,10 +1,12 @@
 from dataclasses import dataclass
 from types import MappingProxyType
 
+import numpy
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
-from sieveline import InputError, dedupe, pipeline, quarantine, select
+from sieveline import InputError, Policy, dedupe, pipeline, quarantine, select
+from tests.support.strategies import MARKER
 
 
 @dataclass
@@ -56,3 +58,24 @@ def test_nesting_has_a_limit(apply):
     value["self"] = value
     with pytest.raises(InputError, match="more than 254 levels deep, or contains itself"):
         apply([value])
+
+
+def test_a_root_model_is_its_list():
+    rows = RootModel[list[User]]([User("ada")])
+    assert pipeline([])(rows) == [{"login": "ada"}]
+    assert Policy.from_dict({"tools": [{"stages": []}]}).shape(rows).value == [{"login": "ada"}]
+
+
+@pytest.mark.parametrize("value", [numpy.array([MARKER]), RootModel[list[str]]([MARKER])])
+def test_strings_in_arrays_and_root_models_are_text(value):
+    assert quarantine([{"a": "fine", "b": value}], "*") == []
+
+
+def test_a_model_of_pydantics_first_version():
+    class Old:  # the two members that mark one; the real class does not load on every Python
+        __fields_set__ = frozenset({"login"})
+
+        def dict(self):
+            return {"login": "ada"}
+
+    assert select([Old()], "login") == [{"login": "ada"}]

@@ -47,7 +47,7 @@ def settle_custom(
     inputs = set(before)
     gone = sorted(inputs - settled)
     # Once new records have appeared, any that is gone may live on in one of them.
-    if gone and not inputs.issuperset(settled):
+    if gone and not inputs.issuperset(after):
         return [*steps, step._replace(rebuilt=gone)]
     return [*steps, step._replace(drops=[Drop(FILTERED, gone)] if gone else [])]
 

@@ -54,7 +54,9 @@ def split(
                 shell[key] = shell_of(inner, f"{here}.", at)
             elif not _is_list(value):
                 shell[key] = plain(value)
-            elif _is_kept(here, keep) or (isinstance(value, list | tuple) and not value):
+            elif (here != path and _is_kept(here, keep)) or (
+                isinstance(value, list | tuple) and not value
+            ):
                 shell[key] = plain(list(value) if isinstance(value, Iterator) else value)
             else:
                 left_out.append(at)

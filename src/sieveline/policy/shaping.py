@@ -58,7 +58,7 @@ def shape_records(
         account.details.update(delivery.outside.left_out_details())
         if has_notices:
             account.rewritten = True
-            return [without_notice(record) for record in records]
+            return list(map(without_notice, records))
         return list(records)
 
     has_notices = any(map(contains, records, repeat(NOTICE_KEY)))
@@ -110,6 +110,8 @@ def without_notice(value: Any) -> Any:
     """A tool must not be able to speak as the notice does."""
     if type(value) is dict and NOTICE_KEY in value:
         return {key: item for key, item in value.items() if key != NOTICE_KEY}
+    if type(value) is list and any(type(item) is dict and NOTICE_KEY in item for item in value):
+        return list(map(without_notice, value))
     return value
 
 

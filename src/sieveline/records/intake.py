@@ -5,7 +5,7 @@ from operator import countOf
 from typing import Any
 
 from sieveline.errors import InputError
-from sieveline.tokens.json_text import MAX_DEPTH, as_dict, too_deep
+from sieveline.tokens.json_text import MAX_DEPTH, as_dict, contents, too_deep
 
 Record = dict[str, Any]
 Records = list[Record]
@@ -32,7 +32,8 @@ def _read(source: Any) -> list[Any]:
     elif not isinstance(source, Iterable):
         fix = "pass a list of dicts, or [] if there are none"
     else:
-        return list(source)
+        is_root_model = hasattr(type(source), "model_dump") and isinstance(contents(source), list)
+        return list(contents(source) if is_root_model else source)
     raise InputError(f"expected a list of records, got {_kind(source)}: {fix}")
 
 

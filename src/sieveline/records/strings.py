@@ -5,7 +5,7 @@ from enum import Enum
 from operator import is_
 from typing import Any
 
-from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, dump, too_deep
+from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, contents, dump, too_deep
 
 # From the top of a value down to a leaf. A step is a list's index, or a dict's (index, key).
 Place = tuple[int | tuple[int, Any], ...]
@@ -78,4 +78,5 @@ def _open(value: Any) -> str | list[Any] | dict[Any, Any] | None:
         return list(value)
     if isinstance(value, Set):
         return sorted(value, key=dump)
-    return as_dict(value)
+    inside = contents(value)
+    return as_dict(value) if inside is value else _open(inside)

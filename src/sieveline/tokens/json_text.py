@@ -40,7 +40,18 @@ def as_dict(value: Any) -> dict[Any, Any] | None:
     if hasattr(type(value), "model_dump"):
         dumped = value.model_dump()
         return dumped if isinstance(dumped, dict) else None
-    return None
+    is_pydantic_v1 = hasattr(type(value), "__fields_set__")
+    return dict(value.dict()) if is_pydantic_v1 else None
+
+
+def contents(value: Any) -> Any:
+    """The data in an array or a pydantic `RootModel`, which have no fields; else `value`."""
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump()
+    if hasattr(type(value), "tolist") and not isinstance(value, memoryview):
+        listed = value.tolist()
+        return value if type(listed) is type(value) else listed
+    return value
 
 
 def dump(value: Any) -> bytes:
@@ -94,8 +105,8 @@ def with_leaves(value: Any, leaf: Callable[[Any], Any], depth: int = 0) -> Any:
         return leaf(value)
     fields = as_dict(value)
     if fields is None and not isinstance(value, (*SEQUENCES, Set)):
-        listed = value.tolist() if hasattr(type(value), "tolist") else value
-        return leaf(value) if type(listed) is type(value) else with_leaves(listed, leaf, depth)
+        inside = contents(value)
+        return leaf(value) if inside is value else with_leaves(inside, leaf, depth)
     if depth >= MAX_DEPTH:
         raise too_deep()
     if fields is None:
