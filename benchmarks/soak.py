@@ -17,7 +17,8 @@ from benchmarks.timing import header, row
 from sieveline import stage
 
 READINGS = 10
-ALLOWED_GROWTH = 1.05  # after the first reading, by which time every queue is full
+# Over the first reading, when every queue is full. Batches in flight move a reading by some 7%.
+ALLOWED_GROWTH = 1.1
 
 PIPE = sieveline.pipeline(
     [

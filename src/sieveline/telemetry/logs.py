@@ -15,7 +15,7 @@ class _Stderr:
     def msg(self, line: str) -> None:
         sys.stderr.write(line + "\n")
 
-    debug = info = warning = error = critical = msg
+    info = warning = error = msg
 
 
 def logger() -> Any:
