@@ -148,27 +148,32 @@ def commands(data=None):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         collector = stack.enter_context(receiving(lambda *_: None))
-        sample, asks = recorded(folder, records(20)), []
-        for runs in sizes:
-            log = folder / f"{runs}.db"
-            fill(log, sample, 0, runs - CAPTURED)
-            fill(log, sample, runs - CAPTURED, runs, capture=True)
-            [last] = json.loads(measured(*AUDIT, "list", "--json", "--limit=1", "--audit", log)[0])
-            words = {"RUN": last["run_id"], "ID": url(runs // 2), "URL": collector}
-            words |= {name: folder / name for name in ("runs.jsonl", "runs.csv", "report.html")}
-            asks.append((log, words))
+        has_cluster = bool(os.environ.get("OPENSEARCH_PREFIX"))
+        with ThreadPoolExecutor() as pool:  # the node starts meanwhile, and then lies idle
+            logs = pool.submit(lambda: [_log_and_words(folder, runs) for runs in sizes])
+            node = stack.enter_context(cluster())[0].url if has_cluster else None
         header("Audit commands", "sieveline audit", *(f"{runs:,} runs" for runs in sizes))
         for command in COMMANDS:
-            if command.startswith("ship"):  # last but one, so that the node slows nothing else
-                if not os.environ.get("OPENSEARCH_PREFIX"):
-                    row(f"`{command}`", *["needs OPENSEARCH_PREFIX"] * len(sizes))
-                    continue
-                [node] = stack.enter_context(cluster())
-                for log, words in asks:
-                    words["INDEX"] = f"{node.url}/{log.stem}"
-            lines = [[*(w.get(x, x) for x in command.split()), "--audit", log] for log, w in asks]
-            row(f"`{command}`", *(duration(measured(*AUDIT, *line).seconds) for line in lines))
+            if command.startswith("ship") and not has_cluster:
+                row(f"`{command}`", *["needs OPENSEARCH_PREFIX"] * len(sizes))
+                continue
+            times = []
+            for log, words in logs.result():
+                words |= {"URL": collector, "INDEX": f"{node}/{log.stem}"}
+                line = (words.get(word, word) for word in command.split())
+                times.append(measured(*AUDIT, *line, "--audit", log).seconds)
+            row(f"`{command}`", *map(duration, times))
     print(f"\nOne timing each. A run has 20 records and 8 stages; {CAPTURED} runs are captured.")
+
+
+def _log_and_words(folder, runs):
+    """A log, and what the words of `COMMANDS` stand for with it."""
+    log, sample = folder / f"{runs}.db", recorded(folder, records(20))
+    fill(log, sample, 0, runs - CAPTURED)
+    fill(log, sample, runs - CAPTURED, runs, capture=True)
+    [last] = json.loads(measured(*AUDIT, "list", "--json", "--limit=1", "--audit", log).output)
+    files = {name: folder / name for name in ("runs.jsonl", "runs.csv", "report.html")}
+    return log, {"RUN": last["run_id"], "ID": url(runs // 2), **files}
 
 
 def questions(folder, runs):
