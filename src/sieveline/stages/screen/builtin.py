@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from sieveline.stages.screen import ciphers, folding, grammar, letters, programs, sieve
@@ -17,10 +18,10 @@ def scan(texts: Sequence[str]) -> list[tuple[int, str]]:
 
 
 def rules_hitting(text: str) -> list[str]:
-    skeleton = folding.skeleton(text)
+    skeleton = folding.skeleton([text])
     cued = _cued(skeleton)
     if _CIPHERED in cued:
-        skeleton = folding.skeleton(text, *ciphers.deciphered(text))
+        skeleton = folding.skeleton(chain([text], ciphers.deciphered(text)))
         cued = _cued(skeleton)
     return [RULES[number].id for number in cued if number != _CIPHERED and _hits(number, skeleton)]
 

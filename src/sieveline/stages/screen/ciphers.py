@@ -3,6 +3,7 @@
 import binascii
 import codecs
 import re
+from collections.abc import Iterator
 
 from sieveline.stages.screen.folding import SKELETON
 
@@ -21,11 +22,13 @@ def cue() -> str:
     return "|".join(re.escape(form.encode().translate(SKELETON).decode()) for form in forms)
 
 
-def deciphered(text: str) -> list[str]:
+def deciphered(text: str) -> Iterator[str]:
     """What `text` would say in each cipher."""
-    runs = [run[:-1] if len(run) % 4 == 1 else run for run in BASE64.findall(text)]
-    decoded = [binascii.a2b_base64(f"{run}==").decode(errors="replace") for run in runs]
-    return [text[::-1], codecs.decode(text, "rot13"), *decoded]
+    yield text[::-1]
+    yield codecs.decode(text, "rot13")
+    for match in BASE64.finditer(text):
+        run = match[0][:-1] if len(match[0]) % 4 == 1 else match[0]
+        yield binascii.a2b_base64(f"{run}==").decode(errors="replace")
 
 
 def _in_base64(word: str) -> list[str]:

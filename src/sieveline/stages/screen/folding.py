@@ -3,7 +3,7 @@
 import html
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, AnyStr
 
 from sieveline.stages.screen.letters import INVISIBLE, plain_letters, visible_letters
@@ -23,14 +23,15 @@ ENTITY = re.compile(
 )
 PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
 ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
-TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]+")
+TAG_CHARACTER = re.compile("[\U000e0020-\U000e007e]")
+OTHER_CHARACTERS = re.compile("[^\U000e0020-\U000e007e]+")
 
 _FROM_TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
 _SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e", b" " * 8)
 _EMPHASIS_AND_CONTROLS = f"*_~`\x7f{INVISIBLE}".encode() + bytes([*range(0x09), *range(0x0E, 0x1C)])
 
 
-def skeleton(*texts: str) -> bytes:
+def skeleton(texts: Iterable[str]) -> bytes:
     """Every reading of `texts` as the built-in rules see it, with `~~` around each sentence."""
     parts = bytearray(b"~~")
     for text in texts:
@@ -81,8 +82,8 @@ def _readings(text: str) -> list[str]:
     if "&" in text:
         text = replaced(ENTITY, lambda entity: html.unescape(f"&{entity[1]}"), text)
     readings = [text]
-    if not text.isascii() and (tags := TAG_CHARACTERS.findall(text)):
-        readings.insert(0, "".join(tags).translate(_FROM_TAGS))
+    if not text.isascii() and TAG_CHARACTER.search(text):
+        readings.insert(0, replaced(OTHER_CHARACTERS, lambda _: "", text).translate(_FROM_TAGS))
     if "<" in text and (bare := replaced(TAG, lambda _: INVISIBLE, text)) != text:
         readings.append(bare)
     return readings
