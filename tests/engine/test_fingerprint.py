@@ -105,7 +105,9 @@ def test_secrets_and_call_data_stay_out_of_the_description():
     assert "hunter" not in json.dumps(pipeline([stage(fetch, api_key="hunter1")]).describe())
     with sl.trace() as t:
         sl.rescore([], "private words")
-    assert "private" not in json.dumps(t.runs[0].policy.description)
+        sl.where([], "owner", "==", "private name")
+        sl.pin([], "owner", "private name")
+    assert "private" not in json.dumps([run.policy.description for run in t.runs])
 
 
 @pytest.mark.parametrize("opaque", [stage(custom, value=threading.Lock()), first(object())])

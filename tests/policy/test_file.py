@@ -134,3 +134,10 @@ def test_an_endless_dotted_key_is_refused_before_it_is_parsed(tmp_path):
     (tmp_path / "p.toml").write_text("a. 'b' .\"c\"." * 100_000 + "d = 1")
     with pytest.raises(PolicyError, match="over 254 steps"):
         Policy.load(tmp_path / "p.toml")
+
+
+def test_a_budget_before_any_ranking_is_warned_of():
+    cut, order = {"use": "trim_to_budget", "max_tokens": 9}, {"use": "rank", "by": "n"}
+    rules = [{"match": "a", "stages": [cut, order]}, {"stages": [order, cut, order]}]
+    [warning] = warnings_for(Policy.from_dict({"tools": rules}).rules)
+    assert warning.startswith("rule 1 (a): trim_to_budget runs before rank")

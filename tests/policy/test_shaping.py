@@ -116,6 +116,11 @@ class TestEnvelope:
         result = {"a": {"b": rows(1)}, "a.b": []}
         assert policy(records="a.b", keep="a").shape(result).value["a"] == {}
 
+    def test_keep_covers_what_lies_under_a_name_and_not_longer_names(self):
+        result = {"i": [], "tags": {"nested": [1]}, "tagsx": [1], "ii": [1]}
+        shaped = policy(records="i", keep="tags").shape(result)
+        assert shaped.value == {"i": [], "tags": {"nested": [1]}, "_notice": shaped.notice}
+
     def test_null_is_an_empty_list(self):
         assert policy(records="items").shape({"items": None}).value == {"items": []}
 

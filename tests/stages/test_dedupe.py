@@ -1,5 +1,6 @@
 import csv
 import io
+import sys
 from collections import OrderedDict
 from datetime import date
 from types import SimpleNamespace
@@ -76,3 +77,9 @@ def test_agrees_with_comparing_every_pair(items):
 def test_unhashable_objects_are_compared_by_content(make):
     records = [{"v": make(n)} for n in (1, 2, 1)]
     assert list(map(id, dedupe(records))) == list(map(id, records[:2]))
+
+
+def test_large_integers_cannot_be_chosen_to_collide():
+    numbers = [n * sys.hash_info.modulus for n in range(1, 100)]
+    assert len({hash(typed(number)) for number in numbers}) == len(numbers)
+    assert len(dedupe([{"id": number} for number in numbers * 2], "id")) == len(numbers)

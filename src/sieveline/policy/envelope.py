@@ -36,13 +36,14 @@ def split(
     """The records, the envelope with a `Slot` in their place, and the lists left out of it."""
     found: list[Any] = []
     left_out: list[Place] = []
+    longest = max(map(len, (path, *keep))) + 1  # no more of a path is compared, so none is copied
 
     def shell_of(fields: Shell, prefix: str, place: Place) -> Shell:
         if len(place) >= MAX_DEPTH:
             raise too_deep()
         shell: Shell = {}
         for index, (key, value) in enumerate(fields.items()):
-            here, at = f"{prefix}{key}", (*place, (index, key))
+            here, at = f"{prefix}{key}"[:longest], (*place, (index, key))
             if here == path and not found and (not place or path not in top):
                 found.append(value)
                 shell[key] = Slot()

@@ -20,7 +20,11 @@ _BAD_ORDERS = (
         "a copy that the gate drops can push out a good one",
     ),
     (_BUDGETS, ("allowlist", "quarantine", "where", "dedupe"), "dropped records use up the budget"),
-    (("trim_to_budget",), ("rescore", "pin"), "the budget cuts before the best records are known"),
+    (
+        ("trim_to_budget",),
+        ("rescore", "rank", "pin"),
+        "the budget cuts before the best records are known",
+    ),
     (("pin",), ("rank", "focus"), "the new order undoes the pin"),
 )
 _READS = ("field", "fields", "key", "by")

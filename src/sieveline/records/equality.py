@@ -1,5 +1,6 @@
 """Equality in which type counts: 1, 1.0, True and "1" all differ, at any depth."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from itertools import compress, count
 from operator import ne
@@ -9,6 +10,8 @@ import orjson
 
 from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, dump, too_deep
 
+# Python hashes an integer modulo this, so larger ones can all collide and make a dict quadratic.
+HASH_MODULUS = sys.hash_info.modulus
 _SORTED = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
@@ -16,6 +19,8 @@ def typed(value: Any, depth: int = 0) -> Any:
     """A hashable stand-in that is equal only for values of equal type and content."""
     if isinstance(value, str):
         return value
+    if isinstance(value, int) and abs(value) >= HASH_MODULUS:
+        return type(value), hex(value)
     if value is None or isinstance(value, int | float):
         return type(value), value if value == value else "NaN"
     if depth >= MAX_DEPTH:

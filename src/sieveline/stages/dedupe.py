@@ -8,7 +8,7 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.stage import Definition
-from sieveline.records.equality import first_equal, first_seen
+from sieveline.records.equality import HASH_MODULUS, first_equal, first_seen
 from sieveline.records.fields import all_are, column, is_absent
 from sieveline.records.intake import Records
 
@@ -40,7 +40,7 @@ def _first_with_key(records: Records, key: tuple[str, ...]) -> list[int]:
     keyless: set[int] | None = None  # records that have none of the key's fields
     for field in key:
         values = column(records, field)
-        if all_are(str, values) or all_are(int, values):
+        if all_are(str, values) or (all_are(int, values) and max(map(abs, values)) < HASH_MODULUS):
             by_field.append(first_seen(values))
             keyless = set()
             continue

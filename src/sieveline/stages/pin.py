@@ -43,4 +43,4 @@ def _build(field: str, values: tuple[Any, ...]) -> Apply:
     return apply
 
 
-PIN = Definition(pin, _build, {"field": params.field, "values": listed})
+PIN = Definition(pin, _build, {"field": params.field, "values": listed}, per_call=("values",))

@@ -162,5 +162,6 @@ WHERE = Definition(
         "op": params.choice("==", "!=", *_ORDERINGS, "in", "exists"),
         "value": _operand,
     },
+    per_call=("value",),
     canonical=_canonical,
 )
