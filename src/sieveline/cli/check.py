@@ -1,19 +1,22 @@
 """`sieveline check`."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
 
-import typer
+import click
 
-from sieveline.cli.common import PolicyArgument, say
+from sieveline.cli.common import policy_argument, say
 from sieveline.policy.lint import warnings_for
 from sieveline.policy.policy import Policy
 
 
-def check(
-    policy_file: PolicyArgument,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning.")] = False,
-) -> None:
-    """Validate a policy, warn of stage orders that defeat a gate, and print its fingerprints.
+@click.command
+@policy_argument
+@click.option("--strict", is_flag=True, help="Exit with 1 on a warning.")
+def check(policy_file: Path, strict: bool) -> None:
+    """Validate a policy, and print its fingerprints.
+
+    It warns of stage orders that defeat a gate.
 
     Example: sieveline check policy.toml --strict
     """
@@ -26,4 +29,4 @@ def check(
     for warning in warnings:
         say(f"warning: {warning}", error=True)
     if warnings and strict:
-        raise typer.Exit(1)
+        sys.exit(1)

@@ -4,33 +4,32 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from sieveline.errors import InputError
 from sieveline.telemetry.text import inert
 
-PolicyArgument = Annotated[Path, typer.Argument(metavar="POLICY", help="A TOML policy file.")]
-AuditOption = Annotated[
-    str | None,
-    typer.Option(
-        "--audit",
-        envvar="SIEVELINE_AUDIT",
-        metavar="LOG",
-        help="The audit log. The default is in your state folder.",
-    ),
-]
-CaptureOption = Annotated[
-    bool,
-    typer.Option(
-        "--capture", help="Keep each input in the log, before any redaction, for `audit replay`."
-    ),
-]
-BindOption = Annotated[
-    list[str] | None,
-    typer.Option("--bind", metavar="K=V", help="A value for a `bound` placeholder, or the tenant."),
-]
+policy_argument = click.argument("policy_file", type=Path, metavar="POLICY")
+audit_option = click.option(
+    "--audit",
+    envvar="SIEVELINE_AUDIT",
+    metavar="LOG",
+    help="The audit log. The default is SIEVELINE_AUDIT, else one in your state folder.",
+)
+capture_option = click.option(
+    "--capture",
+    is_flag=True,
+    help="Keep each input in the log, before any redaction, for `audit replay`.",
+)
+bind_option = click.option(
+    "--bind",
+    "bound",
+    multiple=True,
+    metavar="K=V",
+    help="A value for a `bound` placeholder, or the tenant.",
+)
 
 
 def audit_location(given: str | None) -> str:
@@ -43,10 +42,10 @@ def audit_location(given: str | None) -> str:
     return str(platformdirs.user_state_path("sieveline") / "audit.db")
 
 
-def named_values(option: str, pairs: Iterable[str] | None) -> dict[str, Any]:
+def named_values(option: str, pairs: Iterable[str]) -> dict[str, Any]:
     """K=V pairs. V is JSON if it is a list, a quoted string, a boolean or an exact number."""
     values = {}
-    for pair in pairs or ():
+    for pair in pairs:
         name, equals, text = pair.partition("=")
         if not name or not equals:
             raise InputError(f"{option} takes NAME=VALUE, not {pair!r}")
@@ -80,4 +79,4 @@ def write_json(text: str) -> None:
 
 def say(text: str = "", *, error: bool = False) -> None:
     """Prints lines for a person to read."""
-    typer.echo("\n".join(map(terminal_text, text.split("\n"))), err=error)
+    click.echo("\n".join(map(terminal_text, text.split("\n"))), err=error)

@@ -5,15 +5,14 @@ import shlex
 import textwrap
 from importlib.resources import as_file, files
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sieveline.audit.answers import record_fates
 from sieveline.audit.store import Query
 from sieveline.cli.audit.display import explanation
 from sieveline.cli.audit.report import write_report
-from sieveline.cli.common import AuditOption, audit_location, say
+from sieveline.cli.common import audit_location, audit_option, say
 from sieveline.engine.placeholders import bind
 from sieveline.observe.instrumentation import instrument
 from sieveline.observe.tracing import trace
@@ -23,13 +22,20 @@ TOOL = "search_docs"
 QUERY = "database connection timeout"
 
 
-def demo(
-    audit: AuditOption = None,
-    report: Annotated[
-        Path, typer.Option(metavar="FILE", help="Where to write the demo's report.")
-    ] = Path("sieveline-report.html"),
-) -> None:
-    """Shape a bundled search result, show where each record went, and write a report.
+@click.command
+@audit_option
+@click.option(
+    "--report",
+    default=Path("sieveline-report.html"),
+    show_default=True,
+    type=Path,
+    metavar="FILE",
+    help="Where to write the demo's report.",
+)
+def demo(audit: str | None, report: Path) -> None:
+    """Try sieveline on a bundled search result.
+
+    It shows where each record went, and writes an audit report.
 
     \b
     Example:

@@ -1,9 +1,8 @@
 """`sieveline init`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sieveline.cli.common import write_result
 from sieveline.cli.run import read_input
@@ -11,18 +10,19 @@ from sieveline.integrations.reading import data_in
 from sieveline.policy.draft import draft
 
 
-def init(
-    sample: Annotated[
-        Path,
-        typer.Argument(metavar="SAMPLE", help="A real result, as JSON or JSON Lines; - is stdin."),
-    ],
-    tool: Annotated[
-        str, typer.Option(metavar="NAME", help="The tool's name, or a glob, for the rule to match.")
-    ] = "*",
-) -> None:
+@click.command
+@click.argument("sample", type=Path, metavar="SAMPLE")
+@click.option(
+    "--tool",
+    default="*",
+    show_default=True,
+    metavar="NAME",
+    help="The tool's name, or a glob, for the rule to match.",
+)
+def init(sample: Path, tool: str) -> None:
     """Draft a commented policy from one real tool result. It goes to stdout.
 
-    The sample is the tool's own JSON, or a saved MCP result.
+    SAMPLE is the tool's own JSON or JSON Lines, or a saved MCP result; - is stdin.
 
     \b
     Examples:

@@ -2,21 +2,24 @@
 
 import os
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 from sieveline.audit.log import AuditLog
 from sieveline.cli.common import (
-    AuditOption,
-    BindOption,
-    CaptureOption,
-    PolicyArgument,
     audit_location,
+    audit_option,
+    bind_option,
+    capture_option,
     named_values,
+    policy_argument,
 )
+from sieveline.engine.ids import KEY_VARIABLE
 from sieveline.engine.placeholders import bind, placeholders_in
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
@@ -27,46 +30,47 @@ from sieveline.policy.policy import Policy
 
 HEADERS_VARIABLE = "SIEVELINE_PROXY_HEADERS"
 
+_OWN_SECRETS = (KEY_VARIABLE, HEADERS_VARIABLE, "SIEVELINE_OPENSEARCH_PASSWORD")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([\t -~]*)", re.ASCII)
 _ADDRESS = re.compile(r"(?:\[?(.+?)\]?:)?(\d{1,5})", re.ASCII)
 
 
+@click.command
+@policy_argument
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--url", metavar="URL", help="A streamable HTTP server, in place of a command.")
+@click.option(
+    "--header",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help=f"A header for --url. {HEADERS_VARIABLE} takes them too, one a line.",
+)
+@click.option(
+    "--listen",
+    metavar="[HOST:]PORT",
+    help="With --url, serve HTTP in place of stdio. The default host is 127.0.0.1.",
+)
+@click.option(
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="Another name that Host and Origin may give to --listen.",
+)
+@bind_option
+@audit_option
+@capture_option
+@click.option("--no-audit", is_flag=True, help="Write no audit entries.")
 def proxy(
-    policy_file: PolicyArgument,
-    command: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="The stdio server to start."),
-    ] = None,
-    url: Annotated[
-        str | None,
-        typer.Option(
-            "--url", metavar="URL", help="A streamable HTTP server, in place of a command."
-        ),
-    ] = None,
-    header: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="'NAME: VALUE'",
-            help=f"A header for --url. {HEADERS_VARIABLE} takes them too, one a line.",
-        ),
-    ] = None,
-    listen: Annotated[
-        str | None,
-        typer.Option(
-            metavar="[HOST:]PORT",
-            help="With --url, serve HTTP in place of stdio. The default host is 127.0.0.1.",
-        ),
-    ] = None,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Another name that Host and Origin may give to --listen."
-        ),
-    ] = None,
-    bound: BindOption = None,
-    audit: AuditOption = None,
-    capture: CaptureOption = False,
-    no_audit: Annotated[bool, typer.Option("--no-audit", help="Write no audit entries.")] = False,
+    policy_file: Path,
+    command: Sequence[str],
+    url: str | None,
+    header: Sequence[str],
+    listen: str | None,
+    allow_host: Sequence[str],
+    bound: Sequence[str],
+    audit: str | None,
+    capture: bool,
+    no_audit: bool,
 ) -> None:
     """Stand in front of an MCP server, and shape its tools' results. Logs go to stderr.
 
@@ -88,7 +92,7 @@ def proxy(
     if capture and no_audit:
         raise InputError("--capture keeps inputs in the audit log, so it cannot go with --no-audit")
     address = None if listen is None else _address(listen)
-    headers = {} if url is None else _headers(header or [])
+    headers = {} if url is None else _headers(header)
     answers = Answers(Shaper(policy_file))
     bindings = named_values("--bind", bound)
     _require_bound(answers.shaper.policy, bindings)
@@ -98,7 +102,7 @@ def proxy(
         bind(**bindings),
     ):
         if url is None:
-            raise typer.Exit(serve_command(answers, command or []))
+            sys.exit(serve_command(answers, command, _environment_for_server()))
         from sieveline.integrations.proxy.upstream import Target
 
         if address is None:
@@ -108,7 +112,12 @@ def proxy(
         else:
             from sieveline.integrations.proxy.listener import serve_http
 
-            serve_http(answers, Target(url, headers), *address, allow_host or [])
+            serve_http(answers, Target(url, headers), *address, allow_host)
+
+
+def _environment_for_server() -> dict[str, str]:
+    """The server is not trusted, and with the audit key it could forge the log."""
+    return {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
 
 
 def _require_bound(policy: Policy, bindings: Mapping[str, Any]) -> None:
@@ -126,7 +135,7 @@ def _address(listen: str) -> tuple[str, int]:
     return found[1] or "127.0.0.1", int(found[2])
 
 
-def _headers(given: list[str]) -> dict[str, str]:
+def _headers(given: Sequence[str]) -> dict[str, str]:
     headers = {}
     lines = [*os.environ.get(HEADERS_VARIABLE, "").splitlines(), *given]
     for number, line in enumerate(filter(None, map(str.strip, lines)), 1):

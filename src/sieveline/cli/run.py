@@ -1,20 +1,21 @@
 """`sieveline run`."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from sieveline.audit.log import AuditLog
 from sieveline.cli.common import (
-    AuditOption,
-    BindOption,
-    CaptureOption,
-    PolicyArgument,
     audit_location,
+    audit_option,
+    bind_option,
+    capture_option,
     named_values,
+    policy_argument,
     say,
     write_json,
 )
@@ -27,24 +28,29 @@ from sieveline.records.parsing import read_result
 from sieveline.tokens.json_text import to_json
 
 
+@click.command
+@policy_argument
+@click.argument("file", required=False, type=Path, metavar="[FILE]")
+@click.option("--tool", metavar="NAME", help="The tool's name; needed if there are several rules.")
+@click.option("--arg", multiple=True, metavar="K=V", help="A value for an `arg` placeholder.")
+@bind_option
+@audit_option
+@capture_option
+@click.option("--no-audit", is_flag=True, help="Write no audit entry.")
 def run(
-    policy_file: PolicyArgument,
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="JSON or JSON Lines. Default: stdin.")
-    ] = None,
-    tool: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The tool's name; needed if there are several rules."),
-    ] = None,
-    arg: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="A value for an `arg` placeholder.")
-    ] = None,
-    bound: BindOption = None,
-    audit: AuditOption = None,
-    capture: CaptureOption = False,
-    no_audit: Annotated[bool, typer.Option("--no-audit", help="Write no audit entry.")] = False,
+    policy_file: Path,
+    file: Path | None,
+    tool: str | None,
+    arg: Sequence[str],
+    bound: Sequence[str],
+    audit: str | None,
+    capture: bool,
+    no_audit: bool,
 ) -> None:
-    """Shape one tool result. JSON goes to stdout; the stage table and any notice to stderr.
+    """Shape one tool result.
+
+    FILE, or stdin, holds JSON or JSON Lines. JSON goes to stdout, and the stage table and any
+    notice to stderr.
 
     \b
     Examples:

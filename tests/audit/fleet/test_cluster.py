@@ -10,7 +10,7 @@ from contextlib import closing
 from urllib.parse import quote
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import sieveline as sl
 from benchmarks.fleet import outage_trial
@@ -25,7 +25,7 @@ from sieveline.audit.log import AuditLog
 from sieveline.audit.prune import prune
 from sieveline.audit.store import Query
 from sieveline.audit.verify import verify
-from sieveline.cli.main import build_app
+from sieveline.cli.main import app
 from sieveline.engine.ids import KEY_VARIABLE
 from sieveline.errors import AuditError
 from tests.support.audit_logs import (
@@ -112,7 +112,7 @@ def edit(address, **fields):
 
 
 def audit(*arguments):
-    return CliRunner().invoke(build_app("audit"), ["audit", *map(str, arguments)])
+    return CliRunner().invoke(app, ["audit", *map(str, arguments)])
 
 
 @pytest.mark.parametrize("key", ["", "a key"])

@@ -8,7 +8,8 @@ import pytest
 
 import sieveline as sl
 from sieveline.audit.log import AuditLog
-from sieveline.cli.audit import _COMMANDS, progress
+from sieveline.cli.audit import audit as commands
+from sieveline.cli.audit import progress
 from sieveline.cli.main import main
 from tests.support.audit_logs import PIPE, ROWS, reading, recording, tamper, write_days
 from tests.support.servers import receiving
@@ -123,7 +124,7 @@ def test_a_long_job_shows_progress_on_a_terminal(audit, path, monkeypatch, comma
 
 
 def test_each_command_has_examples_of_options_that_it_takes(audit):
-    for name in _COMMANDS:
+    for name in commands.list_commands(None):
         examples, _, options = audit(name, "--help").partition("Examples:")[2].partition("Options:")
         assert f"sieveline audit {name}" in examples
         assert all(option in options for option in re.findall(r"--\w[\w-]+", examples))

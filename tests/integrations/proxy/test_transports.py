@@ -183,6 +183,14 @@ def test_stderr_and_the_exit_status_are_the_servers(policy):
     assert b"a banner" not in done.stderr
 
 
+def test_the_server_gets_the_environment_but_for_our_secrets(policy):
+    secrets = ["SIEVELINE_AUDIT_KEY", "SIEVELINE_OPENSEARCH_PASSWORD", "SIEVELINE_PROXY_HEADERS"]
+    environment = os.environ | dict.fromkeys(secrets, "ours") | {"SERVER_TOKEN": "theirs"}
+    server = scripted("import os; print(*os.environ.values(), sep='|', end='|', file=sys.stderr)")
+    values = piped([*PROXY, policy, *server], env=environment).stderr.split(b"|")
+    assert (b"theirs" in values, b"ours" in values) == (True, False)
+
+
 def test_a_signal_reaches_the_server(policy):
     server = scripted('input(); print(\'{"method": "ready"}\', flush=True); input()')
     with running([*PROXY, policy, *server], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as proxy:

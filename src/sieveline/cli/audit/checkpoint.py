@@ -1,11 +1,16 @@
 """`sieveline audit checkpoint`."""
 
+import click
+
 from sieveline.audit.chain import START, Checkpoint
 from sieveline.cli.audit import display, options
-from sieveline.cli.common import AuditOption, say
+from sieveline.cli.common import audit_option, say
 
 
-def checkpoint(audit: AuditOption = None, as_json: options.Json = False) -> None:
+@click.command
+@audit_option
+@options.json_flag
+def checkpoint(audit: str | None, as_json: bool) -> None:
     """Print the head of each log's chain.
 
     Keep it where the log's writers cannot change it, for `verify --checkpoint`.

@@ -1,10 +1,9 @@
 """Answers laid out for a terminal. Every value passes through `cell`, and so stays text."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
-
-import typer
 
 from sieveline.cli.common import say, terminal_text, write_json
 from sieveline.engine.run import as_text
@@ -66,4 +65,4 @@ def distrusting(answers: Sequence[Mapping[str, Any]]) -> Iterator[None]:
                 "trusted. Run `sieveline audit verify`.",
                 error=True,
             )
-            raise typer.Exit(1)
+            sys.exit(1)

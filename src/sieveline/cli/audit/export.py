@@ -1,18 +1,18 @@
 """`sieveline audit export`."""
 
 import sys
-from enum import StrEnum
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Literal
 
-import typer
+import click
 
 from sieveline.audit.store import Query, Store, is_url
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.cli.common import audit_option, say, write_json
 from sieveline.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,50 +26,39 @@ _SENT_AS = {"traces": "spans", "logs": "log records"}
 _note = partial(say, error=True)
 
 
-class FormatName(StrEnum):
-    JSONL = "jsonl"
-    CSV = "csv"
-    OTLP_JSON = "otlp-json"
-
-
-class SignalName(StrEnum):
-    TRACES = "traces"
-    LOGS = "logs"
-
-
-class ProtocolName(StrEnum):
-    HTTP = "http"
-    GRPC = "grpc"
-
-
+@click.command
+@audit_option
+@click.option("--to", metavar="URL", help="An OTLP collector, such as http://localhost:4318.")
+@click.option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .json file, or -.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(_SUFFIXES.values())),
+    help="The file's format. Without --output, write to stdout.",
+)
+@click.option(
+    "--signal",
+    multiple=True,
+    type=click.Choice(list(_SENT_AS)),
+    help="Export only spans, or only log records.",
+)
+@click.option("--protocol", type=click.Choice(["http", "grpc"]), help="The default is http.")
+@click.option("--follow", is_flag=True, help="Keep sending new runs, and wait out any outage.")
+@click.option("--from-start", is_flag=True, help="Also send what the collector has confirmed.")
+@options.filters
 def export(
-    audit: AuditOption = None,
-    to: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="An OTLP collector, such as http://localhost:4318."),
-    ] = None,
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .json file, or -."),
-    ] = None,
-    form: Annotated[
-        FormatName | None,
-        typer.Option("--format", help="The file's format. Without --output, write to stdout."),
-    ] = None,
-    signal: Annotated[
-        list[SignalName] | None, typer.Option(help="Export only spans, or only log records.")
-    ] = None,
-    protocol: Annotated[ProtocolName | None, typer.Option(help="The default is http.")] = None,
-    follow: Annotated[
-        bool, typer.Option("--follow", help="Keep sending new runs, and wait out any outage.")
-    ] = False,
-    from_start: Annotated[
-        bool, typer.Option("--from-start", help="Also send what the collector has confirmed.")
-    ] = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    tool: options.Tool = None,
-    tenant: options.Tenant = None,
+    audit: str | None,
+    to: str | None,
+    output: str | None,
+    form: "Format | None",
+    signal: "Sequence[Signal]",
+    protocol: Literal["http", "grpc"] | None,
+    follow: bool,
+    from_start: bool,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    tenant: str | None,
 ) -> None:
     """Send runs to an OTLP collector, or to a file.
 
@@ -86,7 +75,7 @@ def export(
     from sieveline.audit.export.watcher import Watcher
 
     query, watcher = options.query_from(since, until, tool, tenant), Watcher(_note)
-    signals: list[Signal] = [name.value for name in dict.fromkeys(signal or ())]
+    signals = list(dict.fromkeys(signal))
     if output is None and form is None:
         _to_collector(audit, query, watcher, to, signals, protocol, follow, from_start)
     elif to is not None or follow or protocol or from_start:
@@ -97,7 +86,7 @@ def export(
         with options.opened(audit) as store:
             _to_file(store, query, watcher, output, chosen, [*signals, "traces"][0])
     if watcher.faults:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _to_collector(
@@ -106,7 +95,7 @@ def _to_collector(
     watcher: "Watcher",
     to: str | None,
     signals: "list[Signal]",
-    protocol: ProtocolName | None,
+    protocol: Literal["http", "grpc"] | None,
     follow: bool,
     from_start: bool,
 ) -> None:
@@ -114,7 +103,7 @@ def _to_collector(
     from sieveline.audit.export.endpoints import endpoints
     from sieveline.audit.export.transports import Undelivered
 
-    targets = endpoints(to, signals, protocol.value if protocol else None)
+    targets = endpoints(to, signals, protocol)
     if not targets:
         raise InputError(
             "say where to export: --to URL (or OTEL_EXPORTER_OTLP_ENDPOINT), --output FILE, "
@@ -128,7 +117,7 @@ def _to_collector(
             collector.export(store, targets, query, watcher, follow=follow, from_start=from_start)
     except Undelivered as error:
         _note(f"sieveline: {error}\nThe next export sends whatever was not confirmed.")
-        raise typer.Exit(1) from None
+        sys.exit(1)
     finally:
         for target in targets:
             if target.signal in watcher.runs:
@@ -136,11 +125,11 @@ def _to_collector(
                 _note(f"{target} confirmed {runs} as {_SENT_AS[target.signal]}.")
 
 
-def _format_of(output: str, form: FormatName | None, signals: "list[Signal]") -> "Format":
+def _format_of(output: str, form: "Format | None", signals: "list[Signal]") -> "Format":
     if is_url(output):
         raise InputError("--output takes a file; for a collector, use --to")
     implied = "jsonl" if output == "-" else _SUFFIXES.get(Path(output).suffix.lower())
-    chosen = form.value if form else implied
+    chosen = form or implied
     if chosen is None:
         raise InputError(f"{output!r} does not end in {', '.join(_SUFFIXES)}, so give --format")
     if len(signals) > (chosen == "otlp-json"):

@@ -2,33 +2,37 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated
 
-import typer
+import click
 
 from sieveline.audit.answers import Answer, summary
 from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, say
+from sieveline.cli.common import audit_option, say
 
 _TABLE_ROWS = 50
 _HEADINGS = ("time (UTC)", "run", "tool", "tenant", "policy", "records", "tokens", "notes")
 
 
+@click.command("list")
+@audit_option
+@options.filters
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    metavar="N",
+    help="The latest N. Default: 50, or all with --json.",
+)
+@options.json_flag
 def list_(
-    audit: AuditOption = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tool: options.Tool = None,
-    tenant: options.Tenant = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=10**9, metavar="N", help="The latest N. Default: 50, or all with --json."
-        ),
-    ] = None,
-    as_json: options.Json = False,
+    audit: str | None,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    tenant: str | None,
+    limit: int | None,
+    as_json: bool,
 ) -> None:
     """List runs, oldest first.
 

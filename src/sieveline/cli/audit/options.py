@@ -1,11 +1,11 @@
 """The options that the audit commands share, and what is made of them."""
 
 import os
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sieveline.audit.chain import Checkpoint
 from sieveline.audit.local import LocalStore
@@ -16,26 +16,26 @@ from sieveline.errors import InputError
 
 TIME_HELP = "an ISO date or time (UTC unless it has an offset), or an age such as 12h or 7d"
 
-Since = Annotated[
-    str | None, typer.Option("--since", metavar="TIME", help=f"Runs from then on: {TIME_HELP}.")
-]
-Until = Annotated[
-    str | None,
-    typer.Option("--until", metavar="TIME", help="Runs before then. A date includes its day."),
-]
-Tool = Annotated[str | None, typer.Option("--tool", metavar="NAME", help="Runs of this tool.")]
-Tenant = Annotated[
-    str | None, typer.Option("--tenant", metavar="NAME", help="Runs bound to this tenant.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Checkpoints = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--checkpoint",
-        metavar="C",
-        help="An earlier checkpoint that the log must hold, or a file of them. May repeat.",
-    ),
-]
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+checkpoints = click.option(
+    "--checkpoint",
+    multiple=True,
+    metavar="C",
+    help="An earlier checkpoint that the log must hold, or a file of them. May repeat.",
+)
+_FILTERS = (
+    click.option("--since", metavar="TIME", help=f"Runs from then on: {TIME_HELP}."),
+    click.option("--until", metavar="TIME", help="Runs before then. A date includes its day."),
+    click.option("--tool", metavar="NAME", help="Runs of this tool."),
+    click.option("--tenant", metavar="NAME", help="Runs bound to this tenant."),
+)
+
+
+def filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that `query_from` takes."""
+    for option in reversed(_FILTERS):
+        command = option(command)
+    return command
 
 
 def query_from(since: str | None, until: str | None, tool: str | None, tenant: str | None) -> Query:
@@ -46,17 +46,17 @@ def query_from(since: str | None, until: str | None, tool: str | None, tenant: s
     return Query(start, end, tool, tenant)
 
 
-def checkpoints_from(given: list[str] | None) -> list[Checkpoint]:
-    checkpoints: list[Checkpoint] = []
-    for value in given or ():
+def checkpoints_from(given: Sequence[str]) -> list[Checkpoint]:
+    found: list[Checkpoint] = []
+    for value in given:
         # A fleet's checkpoints are too many for one argument.
         text = Path(value).read_text("utf-8", "replace") if os.path.exists(value) else value
         if not (words := text.replace("\ufeff", "").split()):
             raise InputError(
                 "--checkpoint is empty; give what `sieveline audit checkpoint` printed"
             )
-        checkpoints += map(Checkpoint.parse, words)
-    return checkpoints
+        found += map(Checkpoint.parse, words)
+    return found
 
 
 def opened(audit: str | None) -> closing[Store]:

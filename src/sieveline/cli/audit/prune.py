@@ -1,8 +1,9 @@
 """`sieveline audit prune`."""
 
-from typing import Annotated
+import sys
+from collections.abc import Sequence
 
-import typer
+import click
 
 from sieveline.audit import prune as retention
 from sieveline.audit.times import parse_time
@@ -10,22 +11,26 @@ from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.cli.common import audit_option, say, write_json
 from sieveline.errors import InputError
 from sieveline.tokens.json_text import to_json
 
 
+@click.command
+@click.option(
+    "--before", required=True, metavar="TIME", help=f"Remove what is older: {options.TIME_HELP}."
+)
+@audit_option
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option(
+    "--forget",
+    multiple=True,
+    metavar="CURSOR",
+    help="Stop keeping entries for a cluster that is gone.",
+)
+@options.json_flag
 def prune(
-    before: Annotated[
-        str, typer.Option(metavar="TIME", help=f"Remove what is older: {options.TIME_HELP}.")
-    ],
-    audit: AuditOption = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
-    forget: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CURSOR", help="Stop keeping entries for a cluster that is gone."),
-    ] = None,
-    as_json: options.Json = False,
+    before: str, audit: str | None, dry_run: bool, forget: Sequence[str], as_json: bool
 ) -> None:
     """Remove old entries and their captured inputs.
 
@@ -41,9 +46,9 @@ def prune(
         raise InputError("--forget changes the log, so it cannot go with --dry-run")
     with options.opened_file(audit, "prune") as store, progress("Verifying") as advance:
         known = store.cursors()
-        if unknown := set(forget or ()) - set(known):
+        if unknown := set(forget) - set(known):
             raise InputError(f"there is no cursor {min(unknown)!r}; the log has {list(known)}")
-        for name in forget or ():
+        for name in forget:
             store.drop_cursor(name)
         pruned = retention.prune(store, before_ns, dry_run=dry_run, advance=advance)
     if as_json:
@@ -52,7 +57,7 @@ def prune(
         _print(pruned, dry_run)
     if not pruned.is_erased:
         say("A reader keeps removed entries in the -wal file. Prune again later.", error=True)
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _print(pruned: retention.Pruned, dry_run: bool) -> None:

@@ -1,16 +1,17 @@
 """`sieveline audit replay`."""
 
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from sieveline.audit.answers import one_run
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, BindOption, named_values, say
+from sieveline.cli.common import audit_option, bind_option, named_values, say
 from sieveline.engine.run import Fate
 from sieveline.errors import AuditError, InputError
 from sieveline.integrations.reading import shape_again
@@ -21,29 +22,33 @@ if TYPE_CHECKING:
 _HOW_TO_CAPTURE = "keep inputs with --capture on `run` or `proxy`, or AuditLog(path, capture=True)"
 
 
+@click.command
+@click.argument("run_id", required=False, metavar="[RUN]")
+@click.option("--policy", type=Path, metavar="FILE", help="Compare with what this policy would do.")
+@click.option(
+    "--arg", multiple=True, metavar="K=V", help="An `arg` value that the run did not capture."
+)
+@bind_option
+@audit_option
+@options.filters
+@options.json_flag
 def replay(
-    run_id: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="Default: every captured run.")
-    ] = None,
-    policy: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Compare with what this policy would do.")
-    ] = None,
-    arg: Annotated[
-        list[str] | None,
-        typer.Option(metavar="K=V", help="An `arg` value that the run did not capture."),
-    ] = None,
-    bound: BindOption = None,
-    audit: AuditOption = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tool: options.Tool = None,
-    tenant: options.Tenant = None,
-    as_json: options.Json = False,
+    run_id: str | None,
+    policy: Path | None,
+    arg: Sequence[str],
+    bound: Sequence[str],
+    audit: str | None,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    tenant: str | None,
+    as_json: bool,
 ) -> None:
     """Run captured inputs again, and compare the results.
 
-    Exits with 1 if one differs. With --policy, show which records another policy would have
-    let in or kept out. `sieveline run` and `proxy` capture inputs with --capture.
+    Without RUN, that is every captured run. Exits with 1 if one differs. With --policy, show
+    which records another policy would have let in or kept out. `sieveline run` and `proxy`
+    capture inputs with --capture.
 
     \b
     Examples:
@@ -83,7 +88,7 @@ def replay(
                 _print(result, is_own=other is None)
             say(", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in outcomes.items()))
     if outcomes["refused"] or (outcomes["different"] and other is None):
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _change(difference: "Difference") -> str:

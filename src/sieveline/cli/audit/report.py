@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from sieveline.audit.chain import Checkpoint
 from sieveline.audit.store import Query
 from sieveline.cli.audit import options
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, say
+from sieveline.cli.common import audit_option, say
 
 if TYPE_CHECKING:
     from sieveline.audit.report.findings import Findings
@@ -19,19 +19,35 @@ if TYPE_CHECKING:
 _DETAIL = 2000
 
 
+@click.command
+@audit_option
+@click.option(
+    "--output",
+    "-o",
+    default="audit-report.html",
+    show_default=True,
+    metavar="FILE",
+    help="The page to write, or -.",
+)
+@options.checkpoints
+@click.option(
+    "--detail",
+    default=_DETAIL,
+    show_default=True,
+    type=click.IntRange(0),
+    metavar="N",
+    help="How many runs to embed with their records.",
+)
+@options.filters
 def report(
-    audit: AuditOption = None,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The page to write, or -.")
-    ] = "audit-report.html",
-    checkpoint: options.Checkpoints = None,
-    detail: Annotated[
-        int, typer.Option(min=0, metavar="N", help="How many runs to embed with their records.")
-    ] = _DETAIL,
-    since: options.Since = None,
-    until: options.Until = None,
-    tool: options.Tool = None,
-    tenant: options.Tenant = None,
+    audit: str | None,
+    output: str,
+    checkpoint: Sequence[str],
+    detail: int,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    tenant: str | None,
 ) -> None:
     """Verify the log, and write an HTML page about it.
 
@@ -49,7 +65,7 @@ def report(
         say(f"Wrote {output}, with the records of {embedded}.", error=True)
     if findings.status in ("broken", "unverified"):
         say(f"The chain is {findings.status}; the page says why.", error=True)
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def write_report(

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import signal
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from sieveline.audit.database import log_path
 from sieveline.audit.store import is_url
 from sieveline.audit.wording import count
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, audit_location, say
+from sieveline.cli.common import audit_location, audit_option, say
 from sieveline.errors import AuditError, InputError
 
 if TYPE_CHECKING:
@@ -24,21 +25,19 @@ FOLLOW_SECONDS = 1.0
 _TURN_SECONDS = 0.1
 
 
-def ship(
-    to: Annotated[
-        str, typer.Option("--to", metavar="URL", help="The index: http(s)://HOST:PORT/INDEX.")
-    ],
-    audit: AuditOption = None,
-    follow: Annotated[
-        bool, typer.Option("--follow", help="Keep shipping, through outages, until stopped.")
-    ] = False,
-    patience: Annotated[
-        int,
-        typer.Option(
-            "--patience", min=0, metavar="SECONDS", help="Give up after this long with no progress."
-        ),
-    ] = 20,
-) -> None:
+@click.command
+@click.option("--to", required=True, metavar="URL", help="The index: http(s)://HOST:PORT/INDEX.")
+@audit_option
+@click.option("--follow", is_flag=True, help="Keep shipping, through outages, until stopped.")
+@click.option(
+    "--patience",
+    default=20,
+    show_default=True,
+    type=click.IntRange(0),
+    metavar="SECONDS",
+    help="Give up after this long with no progress.",
+)
+def ship(to: str, audit: str | None, follow: bool, patience: int) -> None:
     """Copy the log to an OpenSearch index.
 
     Exits with 1 at a sign of tampering.
@@ -66,7 +65,7 @@ def ship(
             _catch_up(shipper, patience)
         say(f"Shipped {count(shipper.shipped, 'entry', 'entries')} to {shipper.address}")
     if faults:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _catch_up(shipper: Shipper, patience: float) -> None:

@@ -1,23 +1,26 @@
 """`sieveline audit show`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from sieveline.audit.answers import Answer, details, one_run
 from sieveline.cli.audit import display, options
-from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.cli.common import audit_option, say, write_json
 from sieveline.tokens.json_text import to_json
 
 
+@click.command
+@click.argument("run_id", metavar="RUN")
+@audit_option
+@options.filters
+@options.json_flag
 def show(
-    run_id: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")],
-    audit: AuditOption = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tool: options.Tool = None,
-    tenant: options.Tenant = None,
-    as_json: options.Json = False,
+    run_id: str,
+    audit: str | None,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    tenant: str | None,
+    as_json: bool,
 ) -> None:
     """Show one run's stages, records and policy.
 

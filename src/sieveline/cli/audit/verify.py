@@ -1,23 +1,25 @@
 """`sieveline audit verify`."""
 
+import sys
+from collections.abc import Sequence
 from typing import Any
 
-import typer
+import click
 
 from sieveline.audit import verify as checking
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell
 from sieveline.cli.audit.progress import progress
-from sieveline.cli.common import AuditOption, say, write_json
+from sieveline.cli.common import audit_option, say, write_json
 from sieveline.tokens.json_text import to_json
 
 
-def verify(
-    audit: AuditOption = None,
-    checkpoint: options.Checkpoints = None,
-    as_json: options.Json = False,
-) -> None:
+@click.command
+@audit_option
+@options.checkpoints
+@options.json_flag
+def verify(audit: str | None, checkpoint: Sequence[str], as_json: bool) -> None:
     """Check that the log has not been edited.
 
     It finds entries and stored policies that were changed, removed, inserted or reordered.
@@ -44,7 +46,7 @@ def verify(
         if not verdict.logs:
             say("There is no log here.")
     if not verdict.intact:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _warn_of_what_needs_a_checkpoint(logs: list[checking.LogVerdict]) -> None:

@@ -1,27 +1,30 @@
 """`sieveline audit why`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from sieveline.audit import answers
 from sieveline.audit.entry import decode_run, reading
 from sieveline.audit.store import Query, Store
 from sieveline.cli.audit import display, options
-from sieveline.cli.common import AuditOption, say
+from sieveline.cli.common import audit_option, say
 from sieveline.errors import AuditError
 
 _NEEDS_KEY = "An id that was stored redacted or shortened is found only with the key."
 
 
+@click.command
+@click.argument("record_id", metavar="ID")
+@audit_option
+@options.filters
+@options.json_flag
 def why(
-    record_id: Annotated[str, typer.Argument(metavar="ID", help="A record's id, as text.")],
-    audit: AuditOption = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tool: options.Tool = None,
-    tenant: options.Tenant = None,
-    as_json: options.Json = False,
+    record_id: str,
+    audit: str | None,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    tenant: str | None,
+    as_json: bool,
 ) -> None:
     """Say what became of a record, and under which policy.
 

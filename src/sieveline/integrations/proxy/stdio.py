@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, BinaryIO, cast
 
@@ -60,10 +60,12 @@ def in_background(work: Callable[[], None]) -> None:
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
 
 
-def serve_command(answers: Answers, command: Sequence[str]) -> int:
+def serve_command(answers: Answers, command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Relays until the server ends, and returns its exit status."""
     try:
-        child = subprocess.Popen(command, _BUFFER, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        child = subprocess.Popen(
+            command, _BUFFER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+        )
     except OSError as error:
         raise InputError(f"{command[0]}: it cannot be started: {error.strerror}") from None
     assert child.stdin and child.stdout
