@@ -9,7 +9,6 @@ import sieveline as sl
 from sieveline.audit import rebuild
 from sieveline.audit.log import AuditLog
 from sieveline.audit.replay import replay
-from sieveline.engine import stage as staging
 from sieveline.stages.quarantine import QUARANTINE
 from tests.support.audit_logs import PIPE, ROWS, entries, reading, recording, tamper
 from tests.support.strategies import BUILT_IN, MARKER, batches
@@ -130,11 +129,23 @@ def test_a_policy_that_blocks_the_tool_keeps_every_record_out(replayed):
 
 
 @pytest.mark.parametrize(
+    "call",
+    [
+        lambda: sl.rescore(ROWS, "one"),
+        lambda: sl.where(ROWS, "n", "in", [1]),
+        lambda: sl.where(ROWS, "n", "exists"),
+        lambda: sl.pin(ROWS, "n", 2),
+    ],
+)
+def test_a_plain_call_replays_with_its_call_data(replayed, call):
+    assert replayed(call).outcome == "same"
+
+
+@pytest.mark.parametrize(
     ("call", "policy", "cause"),
     [
         (lambda: sl.pipeline([lambda records: records])(ROWS), None, "custom code"),
         (lambda: sl.rank(ROWS, lambda record: 1), None, "rank's by is a Python function"),
-        (lambda: sl.rescore(ROWS, "one"), None, "query of a plain rescore"),
         (lambda: PIPE(ROWS), policy_of({"use": "rescore", "query": {"arg": "q"}}), "'q'"),
         (sl.shaped(PIPE, records="items")(lambda: ENVELOPE), policy_of(), "different places"),
     ],
@@ -148,7 +159,7 @@ def test_what_cannot_be_replayed_is_refused(replayed, call, policy, cause):
 def test_a_changed_rule_set_is_said(monkeypatch):
     description = sl.pipeline([sl.quarantine, sl.dedupe]).describe()
     assert rebuild.rebuild(description)[1] == []
-    monkeypatch.setitem(staging._definitions, id(sl.quarantine), QUARANTINE)  # to put it back
+    monkeypatch.setattr(sl.quarantine, "sieveline_definition", QUARANTINE)  # to put it back
     dataclasses.replace(QUARANTINE, version=lambda: "next")
     assert rebuild.rebuild(description)[1] == ["quarantine"]
 

@@ -23,6 +23,12 @@ from sieveline.engine.ids import id_digest, safe_ids
         ("https://h/?SAMLResponse=abc", "https://h/?SAMLResponse=[redacted]"),
         ("https://h/#id_token=abc", "https://h/#id_token=[redacted]"),
         ("https://h/?next=%2Fa%3Ftoken%3Dabc", "https://h/?next=[redacted]"),
+        ("https://h/?u=https%3A%2F%2Fbob%3Aabc%40x.org", "https://h/?u=[redacted]"),
+        (
+            "https://h/?key%5B%5D=a&user[key]=b",
+            "https://h/?key%5B%5D=[redacted]&user[key]=[redacted]",
+        ),
+        ("https://h/?token=a b&page=2", "https://h/?token=[redacted]&page=2"),
         ("half \ud83d", "half \\ud83d"),
         ("x" * 5000, "x" * 1024),
     ],

@@ -246,6 +246,24 @@ def test_an_async_callback_runs_with_or_without_a_loop():
     assert len(alerts) == 2
 
 
+def test_an_async_callback_stays_on_the_callers_loop_while_the_audit_is_written():
+    loops = []
+
+    async def page(_):
+        loops.append(asyncio.get_running_loop())
+
+    @sieveline.shaped([sieveline.quarantine])
+    async def search():
+        return RECORDS
+
+    async def call():
+        await search()
+        return asyncio.get_running_loop()
+
+    with instrument(audit=Log(), on_quarantine=page):
+        assert [asyncio.run(call())] == loops
+
+
 def test_an_async_callback_outlasts_a_loop_that_ends():
     alerts = []
 

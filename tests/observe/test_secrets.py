@@ -55,7 +55,8 @@ CALLS = """
     call("not_records", usual, lambda q: q)
     call("failing_stage", [screen, functools.partial(fail, password=SECRET)])
     call("failing_gate", [sieveline.gate(lambda record: f"It says {record}")])
-    call("missing_field", [stage(sieveline.select, fields="title")])
+    call("field_from_the_model", [stage(sieveline.select, fields=arg("q"))])
+    call("order_from_the_model", [stage(sieveline.rank, by=arg("q"))])
     with tokens.scoped(tokenizer=fail):
         call("failing_count", [screen])
         call("failing_budget", usual)

@@ -2,6 +2,8 @@ import copy
 import json
 import re
 from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import given
@@ -296,3 +298,20 @@ def test_a_batch_is_redacted_like_its_records_and_a_second_pass_changes_nothing(
     output = redact([{"text": text} for text in texts])
     assert [record["text"] for record in output] == list(map(cleaned, texts))
     assert redact(output) == output
+
+
+def test_objects_are_read_as_they_are_sent():
+    record = {
+        "error": ValueError("ask ann@example.com"),
+        "path": PurePosixPath("/home/ann@example.com"),
+        "card": Decimal("4111111111111111"),
+        "price": Decimal("1.50"),
+    }
+    assert redact([record]) == [
+        {
+            "error": "ask [redacted:email]",
+            "path": "/home/[redacted:email]",
+            "card": "[redacted:card]",
+            "price": Decimal("1.50"),
+        }
+    ]

@@ -117,8 +117,6 @@ def _own(run: Run, arguments: Mapping[str, Any]) -> tuple[Call, list[str]]:
         raise PolicyError(f"it counted with {run.tokenizer}, which the log does not hold")
     tokenizer = tokenizer_named(run.tokenizer)
     pipeline = Pipeline(parts, run.policy.name, run.id_field)
-    if run.policy.ad_hoc:
-        _require_plain_call_data(description, arguments)
     records, keep = _envelope(run)
     if "tokenizer" not in description and records is None:
 
@@ -135,17 +133,6 @@ def _own(run: Run, arguments: Mapping[str, Any]) -> tuple[Call, list[str]]:
         settings._replace(fallback=rule) if unmatched else settings._replace(rules=(rule,))
     )
     return partial(_shape, policy, run), notes
-
-
-def _require_plain_call_data(description: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
-    """A plain call's query is no part of its policy, which has an `arg` of that name instead."""
-    [stage] = description["stages"]
-    for name, value in stage.items():
-        if value == {"arg": name} and name not in arguments:
-            raise PolicyError(
-                f"the {name} of a plain {stage['use']}(...) call is not captured; "
-                f"give it with --arg {name}=..."
-            )
 
 
 def _other(run: Run, policy: Policy, arguments: Mapping[str, Any]) -> tuple[Call, list[str]]:

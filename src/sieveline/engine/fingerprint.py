@@ -13,7 +13,8 @@ from typing import Any
 
 from sieveline.engine.placeholders import NO_DEFAULT, Placeholder
 from sieveline.engine.run import PolicyInfo
-from sieveline.tokens.json_text import as_dict, dump, plain
+from sieveline.tokens.containers import as_dict
+from sieveline.tokens.json_text import dump, plain
 from sieveline.tokens.names import builtin_name
 
 # Types from these modules are faithfully described by their text.

@@ -22,13 +22,14 @@ DIGEST_MARK, KEYED_DIGEST_MARK = " sha256:", " hmac:"
 SECRET_NAME = re.compile(
     r"token|secret|passw|pwd|credential|signature|session|auth(?!or(?!i[sz]))|jwt|bearer"
     r"|saml|hmac|assertion|(?:access|login|reset|invite|verification)code"
-    r"|(?:api|access|private|account|app|subscription)[-_]?key|(?:^|[-_.])(?:key|sig|code|sid|pass|otp)$",
+    r"|(?:api|access|private|account|app|subscription)[-_]?key|(?:^|[-_.])"
+    r"(?:key|sig|code|sid|pass|otp)$",
     re.IGNORECASE,
 )
 
 # The second form is a password with an unescaped slash or the like, which no port could be.
 _CREDENTIALS = re.compile(r"(?<=//)(?:[^/?#\s]*@|[^/?#\s:\[]*:(?!\d*[/?#])[^\s@]{1,256}@)")
-_QUERY_VALUE = re.compile(r"(?<=[?&#;])([^?&#;=\s]*)=([^&#\s]+)")
+_QUERY_VALUE = re.compile(r"(?<=[?&#;])([^?&#;=\s]*)=([^&#]+)")
 
 
 def read_ids(records: Records, id_field: str | tuple[str, ...]) -> list[Any]:
@@ -99,7 +100,8 @@ def _without_url_secrets(texts: list[str]) -> list[str]:
 
 
 def _hide_secret(pair: re.Match[str]) -> str:
-    name, value = pair.groups()
-    # A value can be a whole URL, with secrets of its own, often percent-encoded.
-    holds_secret = ("=" in value or "%3d" in value.lower()) and SECRET_NAME.search(value)
-    return f"{name}=[redacted]" if holds_secret or SECRET_NAME.search(unquote(name)) else pair[0]
+    name, value = pair[1], unquote(unquote(pair[2]))
+    # A value can be a whole URL, with secrets of its own.
+    holds_secret = ("=" in value and SECRET_NAME.search(value)) or _CREDENTIALS.search(value)
+    is_secret = SECRET_NAME.search(unquote(name).replace("[", ".").rstrip(".]"))
+    return f"{name}=[redacted]" if holds_secret or is_secret else pair[0]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Protocol, TypeVar
 from sieveline.engine.run import IdField, Receipt, Run
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from sieveline.engine.recorder import Recorder
 
 P = ParamSpec("P")
@@ -44,6 +46,8 @@ class Scope(NamedTuple):
 
 scope: ContextVar[Scope | None] = ContextVar("sieveline_scope", default=None)
 publisher: Publisher | None = None
+# In `off_loop`'s thread: the loop that is waiting for it.
+caller_loop: ContextVar["AbstractEventLoop | None"] = ContextVar("sieveline_loop", default=None)
 
 
 def anyone() -> bool:
@@ -57,7 +61,10 @@ async def off_loop(fn: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     import asyncio
 
     try:
-        asyncio.get_running_loop()
+        outer = caller_loop.set(asyncio.get_running_loop())
     except RuntimeError:  # not asyncio, so there is no loop to hand a thread's result to
         return fn(*args, **kwargs)
-    return await asyncio.to_thread(fn, *args, **kwargs)
+    try:
+        return await asyncio.to_thread(fn, *args, **kwargs)
+    finally:
+        caller_loop.reset(outer)

@@ -8,8 +8,9 @@ from numbers import Real
 from typing import Any
 
 from sieveline.errors import PolicyError
+from sieveline.tokens.containers import MAX_DEPTH
 from sieveline.tokens.counting import Tokenizer
-from sieveline.tokens.json_text import MAX_DEPTH, dump
+from sieveline.tokens.json_text import dump
 from sieveline.tokens.names import tokenizer_named
 
 Fields = str | Iterable[str]

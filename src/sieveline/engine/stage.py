@@ -1,16 +1,14 @@
-"""Stages with their parameters bound, and the definitions of the built-in ones."""
+"""A stage with its parameters bound."""
 
 import inspect
-import marshal
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sieveline.engine import listeners, params
+from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.fingerprint import concealed, describe, policy_info
-from sieveline.engine.ids import SECRET_NAME, Scrubber
+from sieveline.engine.ids import SECRET_NAME
 from sieveline.engine.placeholders import NO_DEFAULT, Placeholder, arg, filled, placeholders_in
 from sieveline.engine.recorder import Ready
 from sieveline.engine.run import PolicyInfo
@@ -20,57 +18,10 @@ from sieveline.records.intake import Records, as_records
 from sieveline.records.strings import strings_in
 from sieveline.tokens.json_text import printable
 
+if TYPE_CHECKING:
+    from sieveline.engine.definition import Definition
+
 StageFunction = Callable[..., Any]
-
-_definitions: dict[int, "Definition"] = {}
-# Plain calls mostly repeat their parameters, so these are compiled once, as `re` does.
-_plain_calls: dict[tuple["Definition", bytes], "Stage"] = {}
-_MOST_PLAIN_CALLS = 128
-
-
-@dataclass(frozen=True, eq=False)
-class Definition:
-    """How a stage is checked and compiled. Making one registers it for its function."""
-
-    function: StageFunction  # what users call, and pass to `stage`
-    build: Callable[..., Apply]  # takes the checked parameters, in the function's order
-    checks: Mapping[str, params.Check]  # one for each parameter, in the same order
-    guards: bool = False  # the model must not choose its parameters, so `arg` is refused
-    budgets: bool = False  # it fits all of its output into its `max_tokens`
-    per_call: Sequence[str] = ()  # parameters that are call data, and not policy, in a plain call
-    version: Callable[[], Any] | None = None  # built-in data that the fingerprint must cover
-    scrubber: Callable[..., Scrubber] | None = None  # takes the same parameters as `build`
-    # Takes them too, and respells those that depend on each other, for equal fingerprints.
-    canonical: Callable[..., dict[str, Any]] | None = None
-
-    def __post_init__(self) -> None:
-        _definitions[id(self.function)] = self
-
-    def call(self, records: Iterable[Any], *values: Any) -> Records:
-        """The plain call, with the function's parameters in order."""
-        try:
-            key = self, marshal.dumps(values, 2)  # it takes only plain data, and tells 1 from True
-        except ValueError:
-            return self._bind(values)(records)
-        bound = _plain_calls.get(key)
-        if bound is None:
-            if _holds_bytes(marshal.loads(key[1])):  # an array is marshalled as its bare memory
-                return self._bind(values)(records)
-            if len(_plain_calls) >= _MOST_PLAIN_CALLS:
-                _plain_calls.clear()
-            bound = _plain_calls[key] = self._bind(values)
-        if bound.compiled and not listeners.anyone():
-            return bound.compiled[0].apply(as_records(records), None)
-        return bound(records)
-
-    def _bind(self, values: Sequence[Any]) -> "Stage":
-        return Stage(self.function, dict(zip(self.checks, values, strict=True)), plain_call=True)
-
-
-def _holds_bytes(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple | set | frozenset):
-        return any(map(_holds_bytes, value.items() if isinstance(value, dict) else value))
-    return isinstance(value, bytes)
 
 
 class Gate(NamedTuple):
@@ -92,11 +43,8 @@ class Stage:
     ) -> None:
         self.function = function
         self.name = printable(getattr(function, "__name__", type(function).__name__))
-        self.definition = _definitions.get(id(function))
-        self._plain_call = plain_call
-        gate = getattr(function, "sieveline_gate", None)
-        # functools.wraps copies attributes, and a wrapper of a gate is not that gate.
-        self._gate: Gate | None = gate if gate and gate.function is function else None
+        self.definition: Definition | None = _own(function, "sieveline_definition")
+        self._gate: Gate | None = _own(function, "sieveline_gate")
         self.params: dict[str, Any] = params.frozen(dict(given))
         if not plain_call:
             self._match_signature()
@@ -109,9 +57,20 @@ class Stage:
             # Described now, while its closure has these values.
             self._code = describe(self._gate.judge if self._gate else function)
         self.compiled = None if self._open else (self._compile(self.params),)
+        per_call = self.definition.per_call if plain_call and self.definition else ()
+        self._call_data = {
+            name: self.params[name]
+            for name in per_call
+            if name not in self._open and self.params[name] is not None
+        }
+        self.argument_names += self._call_data
 
     def __call__(self, records: Iterable[Any], /, **arguments: Any) -> Records:
         return run(self, records, arguments)
+
+    def call_plainly(self, records: Iterable[Any]) -> Records:
+        """Its call data goes as arguments, which the audit log keeps only with a capture."""
+        return run(self, records, self._call_data)
 
     def __repr__(self) -> str:
         return f"stage({', '.join([self.name, *(f'{k}={v!r}' for k, v in self.params.items())])})"
@@ -134,8 +93,7 @@ class Stage:
                 "$code": self._code,
                 "params": dict(sorted(described.items())),
             }
-        if self._plain_call:
-            described.update({name: describe(arg(name)) for name in self.definition.per_call})
+        described.update({name: describe(arg(name)) for name in self._call_data})
         version = {"$version": self.definition.version()} if self.definition.version else {}
         return {"use": self.name, **described, **version}
 
@@ -177,7 +135,7 @@ class Stage:
             if parameter.kind in named:
                 self.params[name] = call.arguments[name]
 
-    def _check(self, definition: Definition) -> None:
+    def _check(self, definition: "Definition") -> None:
         if definition.guards and self.argument_names:
             raise PolicyError(
                 f"{self.name} cannot take arg({self.argument_names[0]!r}), because the model "
@@ -214,6 +172,12 @@ class Stage:
             return as_records(output)
         except InputError as error:
             raise InputError(f"in the output of the stage {self.name}: {error}") from None
+
+
+def _own(function: StageFunction, attribute: str) -> Any:
+    """functools.wraps copies attributes, and a wrapper of a stage is not that stage."""
+    found = getattr(function, attribute, None)
+    return found if found and found.function is function else None
 
 
 def _without_arguments(

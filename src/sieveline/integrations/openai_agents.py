@@ -20,7 +20,7 @@ from sieveline.integrations.shaper import (
     page_parameters,
 )
 from sieveline.integrations.values import text_in_url, texts_of
-from sieveline.tokens.json_text import as_dict
+from sieveline.tokens.containers import as_dict
 
 try:
     from agents import (

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from sieveline.policy.policy import Policy
-from sieveline.tokens.json_text import MAX_DEPTH
+from sieveline.tokens.containers import MAX_DEPTH
 
 _NOTES = ("title", "description", "$schema")
 _BY_NAME = ("properties", "$defs", "definitions", "patternProperties")

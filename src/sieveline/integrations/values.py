@@ -5,7 +5,8 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from sieveline.integrations.blocks import text_in_file
-from sieveline.tokens.json_text import SEQUENCES, as_dict, to_json
+from sieveline.tokens.containers import SEQUENCES, as_dict
+from sieveline.tokens.json_text import to_json
 
 
 def texts_of(value: Any) -> list[str]:

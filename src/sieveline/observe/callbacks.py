@@ -1,9 +1,10 @@
 """Calls an `on_quarantine` callback, be it a function or a coroutine function."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
+from sieveline.engine.listeners import caller_loop
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
 
@@ -21,14 +22,21 @@ def call(callback: Callback, alert: Alert) -> None:
     import asyncio
 
     delivery = _deliver(result, callback, alert)
+    if waiting := caller_loop.get():
+        waiting.call_soon_threadsafe(_start, waiting, delivery)
+        return
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:
         asyncio.run(delivery)
     else:
-        task = loop.create_task(delivery)
-        _tasks.add(task)
-        task.add_done_callback(_settle)
+        _start(loop, delivery)
+
+
+def _start(loop: Any, delivery: Coroutine[Any, Any, None]) -> None:
+    task = loop.create_task(delivery)
+    _tasks.add(task)
+    task.add_done_callback(_settle)
 
 
 async def _deliver(begun: Awaitable[object], callback: Callback, alert: Alert) -> None:

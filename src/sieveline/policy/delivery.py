@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account
+from sieveline.engine.definition import Definition
 from sieveline.engine.run import OVER_BUDGET, Step
-from sieveline.engine.stage import Definition
 from sieveline.policy.cut import Cut
 from sieveline.policy.envelope import PlaceNamer, Shell, filled, pruned
 from sieveline.policy.extras import Extras

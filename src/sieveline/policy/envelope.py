@@ -9,7 +9,8 @@ from sieveline.errors import InputError
 from sieveline.policy.result import NOTICE_KEY
 from sieveline.records.intake import Records, as_records
 from sieveline.records.strings import Place
-from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, plain, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, too_deep
+from sieveline.tokens.json_text import plain
 
 Shell = dict[Any, Any]
 PlaceNamer = Callable[[Place], str]

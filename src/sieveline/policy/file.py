@@ -15,8 +15,8 @@ from sieveline.errors import PolicyError
 from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.fields import EVERY_STRING
 from sieveline.stages.catalogue import STAGES
+from sieveline.tokens.containers import MAX_DEPTH
 from sieveline.tokens.counting import Tokenizer
-from sieveline.tokens.json_text import MAX_DEPTH
 from sieveline.tokens.names import POLICY_DEFAULT, tokenizer_named
 
 MAX_POLICY_BYTES = 4 * 1024 * 1024

@@ -19,7 +19,7 @@ from sieveline.policy.result import NOTICE_KEY, Layout, Shaped
 from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place
-from sieveline.tokens.json_text import as_dict
+from sieveline.tokens.containers import as_dict
 
 
 def shape_records(

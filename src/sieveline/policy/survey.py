@@ -10,7 +10,7 @@ from sieveline.errors import InputError
 from sieveline.policy.envelope import lists_in
 from sieveline.records.intake import Records
 from sieveline.stages.places import place_name
-from sieveline.tokens.json_text import json_length
+from sieveline.tokens.json_text import dump
 
 _MOST_RECORDS = 200
 _DEEPEST = 3
@@ -119,11 +119,11 @@ def _find_records(sample: Any) -> tuple[str | None, Records, list[str]]:
             lists[".".join(keys)] = value
     tables = {p: v for p, v in lists.items() if v and all(type(item) is dict for item in v)}
     named = [path for path in lists if _LIST_NAME.fullmatch(path.rpartition(".")[2])]
-    weights = {p: json_length(v) * (4 if p in named else 1) for p, v in tables.items()}
+    weights = {p: len(dump(v)) * (4 if p in named else 1) for p, v in tables.items()}
     path = max(weights, key=weights.__getitem__, default=None)
     empty = [name for name in named if not lists[name]]
     # Lists that are the lesser part of an object, and not named as results, are its fields.
-    is_minor = path is None or (path not in named and weights[path] * 2 < json_length(sample))
+    is_minor = path is None or (path not in named and weights[path] * 2 < len(dump(sample)))
     if empty and is_minor:
         raise InputError(f"the sample's list at {empty[0]!r} is empty; give one with records")
     if path is None or (is_minor and "id" in sample):

@@ -8,7 +8,8 @@ from typing import Any
 
 import orjson
 
-from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, dump, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, too_deep
+from sieveline.tokens.json_text import dump
 
 # Python hashes an integer modulo this, so larger ones can all collide and make a dict quadratic.
 HASH_MODULUS = sys.hash_info.modulus

@@ -7,7 +7,7 @@ from operator import contains, countOf, is_
 from typing import Any, Final
 
 from sieveline.records.intake import Record, Records
-from sieveline.tokens.json_text import MAX_DEPTH, as_dict, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, as_dict, too_deep
 
 EVERY_STRING: Final = "*"
 

@@ -5,7 +5,7 @@ from operator import countOf
 from typing import Any
 
 from sieveline.errors import InputError
-from sieveline.tokens.json_text import MAX_DEPTH, as_dict, contents, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, as_dict, contents, too_deep
 
 Record = dict[str, Any]
 Records = list[Record]

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from sieveline.errors import InputError
 from sieveline.records.results import MAX_INPUT_BYTES, too_large
-from sieveline.tokens.json_text import too_deep
+from sieveline.tokens.containers import too_deep
 
 # The standard parser, because faster ones round large integers or refuse half an emoji.
 _DECODER = json.JSONDecoder()

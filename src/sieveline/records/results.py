@@ -6,14 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from sieveline.errors import InputError
-from sieveline.tokens.json_text import (
-    MAX_DEPTH,
-    SEQUENCES,
-    as_dict,
-    json_leaf,
-    too_deep,
-    with_leaves,
-)
+from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, too_deep
+from sieveline.tokens.json_text import json_leaf, with_leaves
 
 MAX_INPUT_BYTES = 256 * 1024 * 1024
 
@@ -38,8 +32,6 @@ def check_limits(result: Any) -> None:
 
 
 def _leaf_as_sent(leaf: Any) -> Any:
-    if isinstance(leaf, Decimal) and str(leaf).isdigit() and 12 <= leaf.adjusted() < 19:
-        return int(leaf)  # it may be a card number, and `redact` reads no decimals
     return leaf if isinstance(leaf, _COMPARABLE) else json_leaf(leaf)
 
 

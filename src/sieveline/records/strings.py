@@ -5,7 +5,8 @@ from enum import Enum
 from operator import is_
 from typing import Any
 
-from sieveline.tokens.json_text import MAX_DEPTH, SEQUENCES, as_dict, contents, dump, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, contents, too_deep
+from sieveline.tokens.json_text import dump, own_text
 
 # From the top of a value down to a leaf. A step is a list's index, or a dict's (index, key).
 Place = tuple[int | tuple[int, Any], ...]
@@ -79,4 +80,7 @@ def _open(value: Any) -> str | list[Any] | dict[Any, Any] | None:
     if isinstance(value, Set):
         return sorted(value, key=dump)
     inside = contents(value)
-    return as_dict(value) if inside is value else _open(inside)
+    if inside is not value:
+        return _open(inside)
+    fields = as_dict(value)
+    return own_text(value) if fields is None else fields

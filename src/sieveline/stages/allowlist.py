@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.records.equality import membership
 from sieveline.records.fields import MISSING, Several, all_are, column
 from sieveline.records.intake import Records

@@ -5,8 +5,8 @@ from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
+from sieveline.engine.definition import Definition
 from sieveline.engine.run import OVER_BUDGET
-from sieveline.engine.stage import Definition
 from sieveline.records.intake import Record, Records
 from sieveline.tokens.counting import Tokenizer, active_serializer, active_tokenizer
 

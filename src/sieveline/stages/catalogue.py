@@ -4,7 +4,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from sieveline import stages
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 
 STAGES = {
     found.function.__name__: found.function

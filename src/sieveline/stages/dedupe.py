@@ -7,7 +7,7 @@ from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.records.equality import HASH_MODULUS, first_equal, first_seen
 from sieveline.records.fields import all_are, column, is_absent
 from sieveline.records.intake import Records

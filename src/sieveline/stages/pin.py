@@ -7,8 +7,8 @@ from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
+from sieveline.engine.definition import Definition
 from sieveline.engine.run import Change
-from sieveline.engine.stage import Definition
 from sieveline.engine.steps import PINNED
 from sieveline.records.intake import Records
 from sieveline.stages.where import listed, matching, one_of

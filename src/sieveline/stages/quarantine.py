@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
+from sieveline.engine.definition import Definition
 from sieveline.engine.run import Hit
-from sieveline.engine.stage import Definition
 from sieveline.records.fields import EVERY_STRING, all_are, column
 from sieveline.records.intake import Record, Records
 from sieveline.records.strings import Place, replace_strings, strings_in

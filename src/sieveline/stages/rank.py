@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.errors import InputError
 from sieveline.records.fields import Several, all_are, column, is_absent
 from sieveline.records.intake import Record, Records

@@ -4,13 +4,14 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
+from sieveline.engine.definition import Definition
 from sieveline.engine.ids import Scrubber
-from sieveline.engine.stage import Definition
 from sieveline.errors import PolicyError
 from sieveline.records.fields import EVERY_STRING, lookup, rewrite
 from sieveline.records.intake import Records
@@ -20,7 +21,8 @@ from sieveline.stages.redaction import cards
 from sieveline.stages.redaction.detectors import DETECTORS, rule_text
 from sieveline.stages.redaction.redactor import Redacted, Redactor, mark
 from sieveline.stages.screen.patterns import Patterns, check_patterns
-from sieveline.tokens.json_text import SEQUENCES, as_dict, dump
+from sieveline.tokens.containers import SEQUENCES, as_dict
+from sieveline.tokens.json_text import dump
 
 MOST_REPORTED = 50  # pairs of kind and field; the rest are added up under the field "*"
 
@@ -121,10 +123,10 @@ def _label(key: Any) -> bytes:
 
 def _spell_cards(value: Any, key: Any) -> Any:
     """`value` with each integer that is a card number as a string, so that it is redacted."""
-    if isinstance(value, int):
+    if isinstance(value, int) or (isinstance(value, Decimal) and str(value).isdigit()):
         if not 0 < value < 10**cards.LONGEST or not cards.is_card(b"%d" % value, _label(key)):
             return value
-        return value if isinstance(key, str) and _NAMES_AN_ID.search(key) else f"{value:d}"
+        return value if isinstance(key, str) and _NAMES_AN_ID.search(key) else str(int(value))
     if isinstance(value, (*SEQUENCES, set, frozenset)):
         items = [_spell_cards(item, key) for item in value]
         if all(new is old for new, old in zip(items, value, strict=True)):

@@ -5,7 +5,7 @@ from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.errors import PolicyError
 from sieveline.records.fields import EVERY_STRING, all_are, column, has_field
 from sieveline.records.intake import Records

@@ -6,10 +6,10 @@ from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.records.fields import MISSING
 from sieveline.records.intake import Record, Records
-from sieveline.tokens.json_text import MAX_DEPTH, as_dict, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, as_dict, too_deep
 
 _WIDEST_PICKER = 256  # compiling one takes time that grows with the square of its width
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.records.fields import EVERY_STRING, column, rewrite
 from sieveline.records.intake import Records
 from sieveline.records.strings import replace_strings

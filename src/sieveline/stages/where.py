@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
-from sieveline.engine.stage import Definition
+from sieveline.engine.definition import Definition
 from sieveline.errors import InputError
 from sieveline.records.equality import typed
 from sieveline.records.fields import MISSING, Several, column, is_absent

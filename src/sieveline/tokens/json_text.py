@@ -1,57 +1,25 @@
 """The default serializer: compact JSON that is valid for any Python value."""
 
 import binascii
-import dataclasses
 import json
 import math
 import re
 import sys
-from collections import deque
-from collections.abc import Callable, Mapping, Set, ValuesView
+from collections.abc import Callable, Set
 from datetime import date, time
 from enum import Enum
+from numbers import Number
 from typing import Any
 
 import orjson
 
-from sieveline.errors import InputError
-
-MAX_DEPTH = 254  # orjson's own limit
-SEQUENCES = (list, tuple, deque, ValuesView)
+from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, contents, too_deep
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_WITHOUT_WORDS = (Number, date, time, bytes, bytearray)
 _UTF8_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _WORTH_COPYING = 1 << 16  # bytes
 _LONGEST_NUMBER_BITS = 14_000  # Python's JSON parser refuses numbers of over 4,300 digits
-
-
-def too_deep() -> InputError:
-    return InputError(f"a value is nested more than {MAX_DEPTH} levels deep, or contains itself")
-
-
-def as_dict(value: Any) -> dict[Any, Any] | None:
-    """The fields of a mapping, dataclass or pydantic model; None for anything else."""
-    if type(value) is dict:
-        return value
-    if isinstance(value, Mapping):
-        return dict(value)
-    if hasattr(type(value), "__dataclass_fields__"):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(type(value), "model_dump"):
-        dumped = value.model_dump()
-        return dumped if isinstance(dumped, dict) else None
-    is_pydantic_v1 = hasattr(type(value), "__fields_set__")
-    return dict(value.dict()) if is_pydantic_v1 else None
-
-
-def contents(value: Any) -> Any:
-    """The data in an array or a pydantic `RootModel`, which have no fields; else `value`."""
-    if hasattr(type(value), "model_dump"):
-        return value.model_dump()
-    if hasattr(type(value), "tolist") and not isinstance(value, memoryview):
-        listed = value.tolist()
-        return value if type(listed) is type(value) else listed
-    return value
 
 
 def dump(value: Any) -> bytes:
@@ -70,10 +38,6 @@ def _dump(value: Any) -> bytes:
 
 def to_json(value: Any) -> str:
     return _dump(value).decode()
-
-
-def json_length(value: Any) -> int:
-    return characters(dump(value))
 
 
 def characters(utf8: bytes) -> int:
@@ -132,6 +96,13 @@ def json_leaf(value: Any) -> str | int | float | None:
     return value if value is None or isinstance(value, str | int) else _describe(value)
 
 
+def own_text(value: object) -> str | None:
+    """The words that a URL, a path, an exception or the like is sent as. A repr is never sent."""
+    if type(value).__str__ is object.__str__ or isinstance(value, _WITHOUT_WORDS):
+        return None
+    return _ADDRESS.sub("", str(value))
+
+
 def _leaf_for_orjson(value: Any) -> Any:
     """Spells out the integers and strings that are valid JSON but that orjson refuses."""
     scalar = json_leaf(value)
@@ -147,6 +118,7 @@ def _describe(value: object) -> str:
         return value.isoformat()
     if isinstance(value, bytes | bytearray | memoryview):
         return binascii.b2a_base64(bytes(value), newline=False).decode()
-    if type(value).__str__ is object.__str__ and not isinstance(value, complex | range):
-        return f"<{type(value).__name__}>"
-    return _ADDRESS.sub("", str(value))
+    if isinstance(value, Number | range):
+        return _ADDRESS.sub("", str(value))
+    text = own_text(value)
+    return f"<{type(value).__name__}>" if text is None else text
