@@ -3,14 +3,15 @@
 python -m benchmarks.proxy DATA [--only latency|memory|adapters] [--calls 10000]
 
 Each proxy stands before the same MCP SDK server on stdio. The client writes JSON-RPC lines itself,
-so that its own cost hides nothing. FastMCP's proxy only forwards; sieveline's runs the eight
-stages and syncs an audit entry for every call. Memory and CPU time are read from Linux's /proc.
+so that its own cost hides nothing. FastMCP's proxy only forwards; sieveline's applies a policy
+and syncs an audit entry for every call. Memory and CPU time are read from Linux's /proc.
 """
 
 import argparse
 import asyncio
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from pathlib import Path
 
 from benchmarks import workload
 from benchmarks.timing import duration, header, row
+from benchmarks.workload import write_policy
 
 RECORDS = 20
 ROUNDS = 600
@@ -100,14 +102,6 @@ class Session:
         return int(pages) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def write_policy(folder):
-    stages = [{"use": name, **values} for name, values in workload.stage_parameters().items()]
-    tables = (", ".join(f"{k} = {json.dumps(v)}" for k, v in stage.items()) for stage in stages)
-    listed = ", ".join(f"{{ {table} }}" for table in tables)
-    (folder / "policy.toml").write_text(f'[[tools]]\nid_field = "id"\nstages = [{listed}]\n')
-    return str(folder / "policy.toml")
-
-
 def results(data, size, count):
     return [json.loads(workload.hits(data, size, seed=seed)) for seed in range(count)]
 
@@ -115,11 +109,16 @@ def results(data, size, count):
 def commands(folder, data):
     (folder / "batches.json").write_text(json.dumps(results(data, RECORDS, 200)))
     server = [sys.executable, "-c", SERVER, str(folder / "batches.json")]
-    ours = [sys.executable, "-m", "sieveline", "proxy", write_policy(folder)]
+    (folder / "screen.toml").write_text('unmatched = "screen"')
+
+    def ours(policy):
+        return [sys.executable, "-m", "sieveline", "proxy", policy, "--audit", f"{policy}.db", "--"]
+
     return {
         "no proxy": server,
-        "sieveline": [*ours, "--audit", str(folder / "audit.db"), "--", *server],
-        "FastMCP": [sys.executable, "-c", FASTMCP_PROXY, *server],
+        "FastMCP, forwarding only": [sys.executable, "-c", FASTMCP_PROXY, *server],
+        "sieveline, screening only": [*ours(folder / "screen.toml"), *server],
+        "sieveline, eight stages": [*ours(write_policy(folder)), *server],
     }
 
 
@@ -130,25 +129,34 @@ def latency(data):
         names, times = list(sessions), {name: [] for name in sessions}
         before = {name: session.cpu_seconds() for name, session in sessions.items()}
         for turn in range(ROUNDS):
-            for name in names[turn % 3 :] + names[: turn % 3]:
+            for name in random.Random(turn).sample(names, len(names)):
                 times[name].append(sessions[name].call())
         title = f"A call with {RECORDS} records, median of {ROUNDS} paired rounds"
-        header(title, "Through", "Per call", "Added", "The proxy's CPU", "Start to first result")
+        columns = (
+            "Per call",
+            "Added",
+            "Against FastMCP",
+            "The proxy's CPU",
+            "Start to first result",
+        )
+        header(title, "Through", *columns)
         added = {}
         for name, session in sessions.items():
             pairs = zip(times[name], times["no proxy"], strict=True)
             added[name] = statistics.median(own - direct for own, direct in pairs)
             cpu = (session.cpu_seconds() - before[name]) / ROUNDS
-            costs = ("", "") if name == "no proxy" else (duration(added[name]), duration(cpu))
+            costs = ["", "", ""]
+            if name != "no proxy":
+                share = added[name] / added[names[1]]
+                costs = [duration(added[name]), f"{share:.0%}", duration(cpu)]
             row(name, duration(statistics.median(times[name])), *costs, duration(session.start))
-    print(f"\nsieveline adds {added['sieveline'] / added['FastMCP']:.0%} of what FastMCP adds.")
 
 
-def memory(data, calls):
+def memory(data, calls=10_000):
     header("The proxy's resident memory", "Calls", "MB")
     with (
         tempfile.TemporaryDirectory() as folder,
-        Session(commands(Path(folder), data)["sieveline"]) as session,
+        Session(commands(Path(folder), data)["sieveline, eight stages"]) as session,
     ):
         for done in range(1, calls + 1):
             session.call()

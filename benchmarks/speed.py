@@ -13,7 +13,7 @@ from functools import partial
 import contexel
 
 import sieveline
-from benchmarks import features, ways_in, whole_results
+from benchmarks import audit, features, proxy, ways_in, whole_results
 from benchmarks.telemetry import everything_on
 from benchmarks.timing import duration, header, once, paired, row
 from benchmarks.workload import FIVE_STAGES, SIZES, build, corpus, hits, stage_parameters
@@ -143,6 +143,10 @@ def main():
         "calls": ways_in.calls,
         "start": ways_in.start,
         "peers": whole_results.table,
+        "proxy": proxy.latency,
+        "proxy-memory": proxy.memory,
+        "adapters": proxy.adapters,
+        "audit": audit.commands,
     }
     for name in options.only.split(",") if options.only else parts:
         parts[name](options.data)

@@ -26,6 +26,7 @@ _BUSY_SECONDS = 0.003
 _PAGE_BYTES = 8192
 _SETTINGS = (
     "PRAGMA synchronous = FULL",
+    "PRAGMA wal_autocheckpoint = 200",  # a journal that is reused syncs faster than one that grows
     "PRAGMA secure_delete = ON",
     "PRAGMA trusted_schema = OFF",
     f"PRAGMA journal_size_limit = {32 << 20}",

@@ -108,6 +108,10 @@ class Recorder:
         if self._audits:
             self._delivered = dump(value)
 
+    def deliver_untouched(self) -> None:
+        """The run's output is its input."""
+        self._tokens_after, self._delivered = self._tokens_before, self._received
+
     def step(self, stage: Ready, records: Records) -> Records:
         """Applies the next stage to what the last one returned."""
         records, self._positions = self._apply(stage, records, self._positions, self._meter)

@@ -11,7 +11,7 @@ from sieveline.policy.result import NOTICE_KEY, Halves, Shaped
 from sieveline.policy.rule import Rule
 from sieveline.policy.shaping import without_notice
 from sieveline.records.fields import all_are
-from sieveline.tokens.json_text import to_json
+from sieveline.tokens.json_text import is_written_as, to_json
 
 _WRAPPER = "result"  # SDKs put what is not an object under this key
 _GATES = frozenset({"allowlist", "where"})
@@ -128,11 +128,10 @@ class Reading:
 
     def _spell_each(self, texts: dict[int, str], items: list[Any]) -> bool:
         pairs = zip(texts.values(), items, strict=True)
-        # Writing an item is several times as fast as parsing its text.
-        return all(text == to_json(item) or self._spells(text, item) for text, item in pairs)
+        return all(self._spells(text, item) for text, item in pairs)
 
     def _spells(self, text: str, *values: Any) -> bool:
-        if text in values:
+        if text in values or is_written_as(values[0], text):
             return True
         parsed = self._parse(text)
         if parsed is not None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from importlib import import_module
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -75,6 +76,7 @@ class Shaper:
 
     def warm_up(self) -> None:
         """Compiles the screens now, so that the first call does not wait for them."""
+        import_module("numpy")  # token counts use it only once it is loaded
         for rule in (*self.policy.rules, self.policy.fallback):
             with suppress(SievelineError):  # a `bound` value may not be set yet
                 guard(

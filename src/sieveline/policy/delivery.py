@@ -47,6 +47,7 @@ class Delivery:
         self.shell: Shell | None = None
         self.outside = Outside()
         self.tokenizer: Tokenizer = active_tokenizer()
+        self._count: Tokenizer = self.tokenizer
         self.fitted: Attempt | None = None
         self._total = total
         self._steps = steps  # the recorder's own list, which grows as stages run
@@ -66,9 +67,7 @@ class Delivery:
         if self.shell is not None:
             value = filled(self.shell, records) | ({NOTICE_KEY: words} if words else {})
         blocks = self._layout(value, words if self.shell is None else None)
-        return Attempt(
-            records, pending, Shaped(value, blocks, words), cost_of(blocks, self.tokenizer)
-        )
+        return Attempt(records, pending, Shaped(value, blocks, words), cost_of(blocks, self._count))
 
     def fit(
         self,
@@ -80,12 +79,12 @@ class Delivery:
         """Applies a budget stage with what is left of its budget for the records."""
         budget, at_least = values["max_tokens"], values.get("min_records", 0)
         self.tokenizer = values["tokenizer"] or self.tokenizer
+        self._count = cache(self.tokenizer)  # each attempt prices the same records
         left_out = self.outside.left_out_count
-        remembering = cache(self.tokenizer)  # each attempt prices the same records
 
         def within(room: int) -> Attempt:
             trial = Account()
-            given = {**values, "max_tokens": max(room, 0), "tokenizer": remembering}
+            given = {**values, "max_tokens": max(room, 0), "tokenizer": self._count}
             apply = stage.build(*given.values())
             return self.compose(apply(records, trial), trial)
 
@@ -93,12 +92,12 @@ class Delivery:
             room = budget - self._frame_tokens(records)
             attempt = within(room)
             while attempt.tokens > budget and len(attempt.records) > at_least:
-                spent = sum(price(record, remembering) for record in attempt.records)
+                spent = sum(price(record, self._count) for record in attempt.records)
                 room = min(room, spent) - (attempt.tokens - budget)
                 attempt = within(room)
             return attempt
 
-        may_fit_whole = leading_within(records, budget, remembering)[0] == len(records)
+        may_fit_whole = leading_within(records, budget, self._count)[0] == len(records)
         best = within(budget) if may_fit_whole else None
         if best is None or best.tokens > budget:
             self._shrink_extras(records, budget)

@@ -75,11 +75,13 @@ class Whole:
     def deliver(self) -> Shaped:
         value = self._records[0]["result"] if self._records else BLOCKED
         blocks = self._layout(value, None) if self._records else [BLOCKED]
-        tokens = cost_of(blocks, active_tokenizer()) if self._recorder.listening else 0
-        self._recorder.deliver(value, tokens)
+        untouched = bool(self._records) and value is self._result and not self._extras.changed
+        if untouched:
+            self._recorder.deliver_untouched()
+        elif self._recorder.listening:
+            self._recorder.deliver(value, cost_of(blocks, active_tokenizer()))
         if not self._records:
             return Shaped(value, blocks, BLOCKED, is_error=True)
-        untouched = value is self._result and not self._extras.changed
         return Shaped(value, blocks, None, self._is_error, untouched)
 
     def _step(self, name: str, change: Callable[[Any, Account], Any]) -> None:

@@ -40,6 +40,17 @@ def to_json(value: Any) -> str:
     return _dump(value).decode()
 
 
+def is_written_as(value: Any, text: str) -> bool:
+    """Whether `text` is `value` in the compact or the indented form that most writers give.
+
+    It is several times as fast as parsing `text`, and shows that it has no repeated key.
+    """
+    try:
+        return orjson.dumps(value, None, orjson.OPT_INDENT_2 * (text[1:2] == "\n")).decode() == text
+    except TypeError:
+        return False
+
+
 def characters(utf8: bytes) -> int:
     """`len(utf8.decode())`, without building the string."""
     if utf8.isascii():

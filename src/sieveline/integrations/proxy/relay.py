@@ -13,7 +13,7 @@ from sieveline.integrations.proxy.framing import TOO_LARGE, Line
 from sieveline.integrations.proxy.pending import MOST_OPEN, Pending, Request
 from sieveline.integrations.shaper import INTERNAL_ERROR, error_result, warn, withheld
 from sieveline.policy.extras import Block
-from sieveline.tokens.json_text import dump
+from sieveline.tokens.json_text import dump, is_written_as
 
 CONNECTION_CLOSED = -32000
 INVALID_REQUEST = -32600
@@ -58,7 +58,7 @@ class Relay:
         if not self.enforces or parsed is _UNREADABLE:
             return Routed(data, None, parsed)  # what was not read is not pending, so gets no answer
         is_batch = type(parsed) is list
-        if len(passed) == len(messages) and _has_one_reading(data):
+        if len(passed) == len(messages) and _has_one_reading(data, parsed):
             return Routed(data, _encode(replies, is_batch), parsed)
         try:
             return Routed(_encode(passed, is_batch), _encode(replies, is_batch), parsed)
@@ -76,7 +76,7 @@ class Relay:
         if not self.enforces:
             return data
         is_same = all(new is old for new, old in zip(passed, messages, strict=True))
-        if is_same and _has_one_reading(data):
+        if is_same and _has_one_reading(data, parsed):
             return data
         texts = [text for message in passed if message and (text := _safely(message))]
         if not texts:
@@ -215,12 +215,13 @@ def _parse(data: bytes) -> Any:
         return _UNREADABLE
 
 
-def _has_one_reading(data: bytes) -> bool:
+def _has_one_reading(data: bytes, parsed: Any) -> bool:
     """Parsers differ on repeated keys and bad UTF-8, and some end a line at a carriage return."""
     try:
-        return b"\r" not in data.rstrip() and exact_json_in(data.decode()) is not None
+        text = data.rstrip().decode()
     except UnicodeDecodeError:
         return False
+    return "\r" not in text and (is_written_as(parsed, text) or exact_json_in(text) is not None)
 
 
 def _encode(messages: list[Any], is_batch: bool) -> bytes | None:
