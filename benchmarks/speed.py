@@ -103,7 +103,8 @@ def scaling(data):
         snippet = (corpus(data, "passages")[:90_000] + corpus(data, "ru")[:10_000]) * (
             size // 10**5
         )
-        return json.dumps([{"id": 1, "url": "u", "source": "docs", "snippet": snippet}])
+        [record] = json.loads(hits(data, 1))
+        return json.dumps([record | {"source": "docs", "snippet": snippet}])
 
     pipe = build(sieveline)
     for label, make, size in (
@@ -119,7 +120,7 @@ def scaling(data):
 
 
 def _cost(call, text):
-    seconds = sorted(once(call, text) for _ in range(5))[2]
+    seconds = sorted(once(call, text) for _ in range(9))[4]
     records = json.loads(text)
     gc.collect()
     tracemalloc.start()

@@ -16,9 +16,8 @@ def once(fn, text, clock=time.perf_counter):
 def paired(contenders, make_input, seconds=1.5, at_least=5):
     """The median seconds of each contender, and the median of second / first over the rounds.
 
-    Each round parses new input, and the contenders take turns at going first.
+    Each round has new input, parsed afresh for each contender, and the contenders take turns at going first.
     """
-    inputs = [make_input(seed) for seed in range(3)]
     for contender in contenders:
         once(contender, make_input(-1))  # imports, and patterns compiled on first use
     gc.collect()
@@ -27,7 +26,8 @@ def paired(contenders, make_input, seconds=1.5, at_least=5):
     deadline = time.perf_counter() + seconds
     while len(rounds) < at_least or time.perf_counter() < deadline:
         order = list(enumerate(contenders))[:: 1 if len(rounds) % 2 else -1]
-        taken = {index: once(fn, inputs[len(rounds) % len(inputs)]) for index, fn in order}
+        text = make_input(len(rounds))
+        taken = {index: once(fn, text) for index, fn in order}
         rounds.append([taken[index] for index in range(len(contenders))])
     gc.unfreeze()
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]

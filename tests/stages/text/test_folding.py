@@ -14,6 +14,12 @@ def test_folding_is_nfkc_and_then_case(text):
     assert folding.fold(text) == unicodedata.normalize("NFKC", text).casefold()
 
 
+@given(st.text(f" aEß\xa8，{MARKS}", min_size=1, max_size=9))
+def test_a_long_text_folds_the_same_in_pieces(part):
+    text = "plain words " * 200 + part * 1000
+    assert folding.fold(text) == unicodedata.normalize("NFKC", text).casefold()
+
+
 @given(st.text(f"—{MARKS}", min_size=1, max_size=8), st.sampled_from("aｶệ "))
 def test_long_runs_of_marks_come_out_the_same(marks, base):
     text = base + marks * 600

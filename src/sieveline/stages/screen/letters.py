@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from sieveline.stages.text.folding import normalized
+from sieveline.stages.text.folding import in_pieces, normalized
 
 INVISIBLE = "\x1f"  # stands for a character that may either join or part the letters around it
 
@@ -68,7 +68,7 @@ class LazyTable(dict[int, str]):
 
 def plain_letters(text: str) -> str:
     """`text` without accents, look-alikes or compatibility forms. ASCII keeps its case."""
-    return text if text.isascii() else text.translate(_PLAIN)
+    return text if text.isascii() else in_pieces(_plain_piece, text)
 
 
 def visible_letters(text: str) -> str:
@@ -93,6 +93,10 @@ def spellings(letter: str) -> list[str]:
     usual = _USUAL.get(letter, letter)
     small = [usual, *(variant for variant in _USUAL if _USUAL[variant] == usual)]
     return sorted({form for char in small for form in (char, char.upper()) if len(form) == 1})
+
+
+def _plain_piece(text: str) -> str:
+    return text if text.isascii() else text.translate(_PLAIN)
 
 
 def _is_invisible(char: str) -> bool:

@@ -1,6 +1,7 @@
 """NFKC and case folding, in linear time."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from itertools import chain, groupby
 from sys import intern
@@ -9,17 +10,38 @@ from unicodedata import combining, is_normalized, normalize
 # One of these makes `normalize` 30 times slower, and most Chinese or Thai text has one.
 _EVERYDAY_FORMS = [(form, normalize("NFKC", form)) for form in "，：；（）！？％\xa0…ำ"]
 _TOO_SHORT_TO_MATTER = 512
+_PIECE = 1000  # characters
 
 
 def fold(text: str) -> str:
     """`normalize("NFKC", text).casefold()`."""
-    if text.isascii():
-        return text.lower()
-    return normalized(text).casefold()
+    return text.lower() if text.isascii() else in_pieces(_folded, text)
 
 
 def normalized(text: str) -> str:
     """`normalize("NFKC", text)`."""
+    return in_pieces(_normalized, text)
+
+
+def in_pieces(change: Callable[[str], str], text: str) -> str:
+    """`change(text)`, for a change that never looks across a space.
+
+    One accent would put a whole page on the slow path, where most of its pieces are ASCII.
+    """
+    if len(text) <= 2 * _PIECE:
+        return change(text)
+    pieces, start = [], 0
+    while (end := text.find(" ", start + _PIECE)) > 0:
+        pieces.append(change(text[start:end]))
+        start = end
+    return "".join([*pieces, change(text[start:])])
+
+
+def _folded(text: str) -> str:
+    return text.lower() if text.isascii() else _normalized(text).casefold()
+
+
+def _normalized(text: str) -> str:
     if is_normalized("NFKC", text):
         return text
     for form, plain in _EVERYDAY_FORMS:
