@@ -16,7 +16,7 @@ def once(fn, text, clock=time.perf_counter):
 def paired(contenders, make_input, seconds=1.5, at_least=5):
     """The median seconds of each contender, and the median of second / first over the rounds.
 
-    Each round has new input, parsed afresh for each contender, and the contenders take turns at going first.
+    Each round has new input, parsed afresh for each contender. They take turns at going first.
     """
     for contender in contenders:
         once(contender, make_input(-1))  # imports, and patterns compiled on first use
