@@ -115,3 +115,28 @@ def test_values_keep_their_spelling():
         "h": "5",
     }
     assert named_values("--arg", pairs) == expected
+
+
+def test_a_missing_value_names_its_option(sieveline, tmp_path):
+    (tmp_path / "open.toml").write_text(
+        '[[tools]]\nstages = [{ use = "allowlist", field = "id", allowed = { bound = "ids" } },'
+        '{ use = "rescore", query = { arg = "q" } }]'
+    )
+    arguments = ["run", "open.toml", "rows.json"]
+    assert "give --bind ids=VALUE" in sieveline(*arguments).stderr
+    assert "give --arg q=VALUE" in sieveline(*arguments, "--bind", "ids=[1]").stderr
+    assert sieveline(*arguments, "--bind", "ids=[1]", "--arg", "q=x").returncode == 0
+
+
+def test_a_saved_mcp_result_runs_under_the_policy_drafted_from_it(sieveline, tmp_path):
+    saved = json.dumps({"content": [{"type": "text", "text": json.dumps(ROWS)}]})
+    (tmp_path / "draft.toml").write_text(sieveline("init", "-", stdin=saved).stdout, "utf-8")
+    done = sieveline("run", "draft.toml", stdin=saved)
+    assert json.loads(done.stdout) == [ROWS[0], ROWS[2]]
+    assert "saved MCP result" in done.stderr
+
+
+def test_data_that_only_looks_like_an_mcp_result_is_shaped_as_it_is(sieveline, tmp_path):
+    result = {"content": [{"type": "text", "text": "[1]"}]}
+    (tmp_path / "parts.toml").write_text('[[tools]]\nrecords = "content"\nstages = []')
+    assert json.loads(sieveline("run", "parts.toml", stdin=json.dumps(result)).stdout) == result

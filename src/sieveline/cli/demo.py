@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sys
 import textwrap
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -14,6 +16,7 @@ from sieveline.cli.audit.display import explanation
 from sieveline.cli.audit.report import write_report
 from sieveline.cli.common import audit_location, audit_option, say
 from sieveline.engine.placeholders import bind
+from sieveline.errors import InputError
 from sieveline.observe.instrumentation import instrument
 from sieveline.observe.tracing import trace
 from sieveline.policy.policy import Policy
@@ -41,6 +44,9 @@ def demo(audit: str | None, report: Path) -> None:
     Example:
       sieveline demo --audit demo.db --report demo.html
     """
+    if str(report) == "-":
+        raise InputError("--report takes a file, since the demo itself goes to stdout")
+    report = report.expanduser().absolute()
     example = files("sieveline.cli") / "example"
     with as_file(example / "policy.toml") as path:
         policy = Policy.load(path)
@@ -55,6 +61,7 @@ def demo(audit: str | None, report: Path) -> None:
         shaped = policy.shape(result, TOOL, {"q": QUERY})
     [run] = recorded.runs
     say(recorded.report())
+    say("The totals also count what is sent around the records, such as the notice.")
     say("\nWhere each record went:")
     for record in record_fates(run):
         say(f"  {record['id']:<12} {record['fate']:<10} {explanation(record, True)}".rstrip())
@@ -64,5 +71,9 @@ def demo(audit: str | None, report: Path) -> None:
     say(textwrap.indent(textwrap.fill(f"_notice: {shaped.value['_notice']}", 78), "  "))
     write_report(log, Query(run_prefix=run.id), str(report))
     option = "" if log == audit_location(None) else f" --audit {shlex.quote(log)}"
-    say(f"\nThe report: {report.expanduser().absolute()}")
-    say(f"Now try:    sieveline audit why {run.id_at(run.hits[0].position)}{option}")
+    # `make demo` leaves its environment off the PATH.
+    program = (
+        "sieveline" if shutil.which("sieveline") else f"{shlex.quote(sys.executable)} -m sieveline"
+    )
+    say(f"\nThe report: {report}")
+    say(f"Now try:    {program} audit why {run.id_at(run.hits[0].position)}{option}")

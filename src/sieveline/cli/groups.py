@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import click
+
+_INTERRUPTED, _READER_GONE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 class LazyGroup(click.Group):
@@ -22,3 +25,13 @@ class LazyGroup(click.Group):
             return None
         members = vars(import_module(f"{self._package}.{cmd_name}")).values()
         return next(found for found in members if isinstance(found, click.Command))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Click would end both with 1, which here means that a check failed.
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo(err=True)
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            ctx.exit(_READER_GONE)

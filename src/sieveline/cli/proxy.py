@@ -3,30 +3,24 @@
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
-from sieveline.audit.log import AuditLog
 from sieveline.cli.common import (
-    audit_location,
     audit_option,
     bind_option,
     capture_option,
     named_values,
     policy_argument,
 )
+from sieveline.cli.recording import recording, require_values
 from sieveline.engine.ids import KEY_VARIABLE
-from sieveline.engine.placeholders import bind, placeholders_in
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy.stdio import serve_command
 from sieveline.integrations.shaper import Shaper
-from sieveline.observe.instrumentation import instrument
-from sieveline.policy.policy import Policy
 
 HEADERS_VARIABLE = "SIEVELINE_PROXY_HEADERS"
 
@@ -89,18 +83,12 @@ def proxy(
         raise InputError("--listen and --header are for a server given as --url URL")
     if allow_host and listen is None:
         raise InputError("--allow-host is for --listen")
-    if capture and no_audit:
-        raise InputError("--capture keeps inputs in the audit log, so it cannot go with --no-audit")
     address = None if listen is None else _address(listen)
     headers = {} if url is None else _headers(header)
     answers = Answers(Shaper(policy_file))
     bindings = named_values("--bind", bound)
-    _require_bound(answers.shaper.policy, bindings)
-    with (
-        nullcontext() if no_audit else AuditLog(audit_location(audit), capture=capture) as log,
-        instrument(audit=log, log_level="warning", log_to_stderr=True),
-        bind(**bindings),
-    ):
+    require_values(answers.shaper.policy.rules, bound=bindings)
+    with recording(audit, capture, no_audit, bindings):
         if url is None:
             sys.exit(serve_command(answers, command, _environment_for_server()))
         from sieveline.integrations.proxy.upstream import Target
@@ -118,14 +106,6 @@ def proxy(
 def _environment_for_server() -> dict[str, str]:
     """The server is not trusted, and with the audit key it could forge the log."""
     return {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
-
-
-def _require_bound(policy: Policy, bindings: Mapping[str, Any]) -> None:
-    """Nothing can bind a value later, so every call would fail."""
-    parameters = [dict(stage.params) for rule in policy.rules for stage in rule.pipeline.stages]
-    for found in placeholders_in(parameters):
-        if found.kind == "bound" and found.name not in bindings:
-            raise InputError(f"the policy has a bound value, so give --bind {found.name}=VALUE")
 
 
 def _address(listen: str) -> tuple[str, int]:

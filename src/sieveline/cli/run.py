@@ -2,15 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sieveline.audit.log import AuditLog
 from sieveline.cli.common import (
-    audit_location,
     audit_option,
     bind_option,
     capture_option,
@@ -19,11 +16,11 @@ from sieveline.cli.common import (
     say,
     write_json,
 )
-from sieveline.engine.placeholders import bind
+from sieveline.cli.recording import recording, require_values
 from sieveline.errors import InputError, PolicyError
-from sieveline.observe.instrumentation import instrument
 from sieveline.observe.tracing import trace
 from sieveline.policy.policy import Policy
+from sieveline.policy.rule import Rule
 from sieveline.records.parsing import read_result
 from sieveline.tokens.json_text import to_json
 
@@ -49,18 +46,14 @@ def run(
 ) -> None:
     """Shape one tool result.
 
-    FILE, or stdin, holds JSON or JSON Lines. JSON goes to stdout, and the stage table and any
-    notice to stderr.
+    FILE, or stdin, holds JSON, JSON Lines or a saved MCP result. JSON goes to stdout, and the
+    stage table and any notice to stderr.
 
     \b
     Examples:
       sieveline run policy.toml result.json --arg q="connection timeout"
       cat rows.jsonl | sieveline run policy.toml --tool search --capture
     """
-    if capture and no_audit:
-        raise InputError(
-            "--capture keeps the input in the audit log, so it cannot go with --no-audit"
-        )
     policy = Policy.load(policy_file)
     if tool is None and len(policy.rules) > 1:
         patterns = ", ".join(rule.match for rule in policy.rules)
@@ -68,13 +61,11 @@ def run(
     if tool is None and policy.rules and not set("*?[") & set(policy.rules[0].match):
         tool = policy.rules[0].match
     arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
-    result = read_input(file)
-    with (
-        nullcontext() if no_audit else AuditLog(audit_location(audit), capture=capture) as log,
-        instrument(audit=log, log_level="warning", log_to_stderr=True),
-        bind(**bindings),
-        trace() as recorded,
-    ):
+    rule = policy.rule_for(tool)
+    if rule and policy.mode == "enforce":
+        require_values([rule], arg=arguments, bound=bindings)
+    result = _data(read_input(file), rule)
+    with recording(audit, capture, no_audit, bindings), trace() as recorded:
         shaped = policy.shape(result, tool, arguments)
         write_json(to_json(shaped.value))
     say(recorded.report(), error=True)
@@ -84,8 +75,23 @@ def run(
         say(shaped.notice, error=True)
 
 
+def _data(result: Any, rule: Rule | None) -> Any:
+    """A rule is written for the data inside a saved MCP result, unless it names a part of it."""
+    if rule is None or type(result) is not dict or (rule.records or "").partition(".")[0] in result:
+        return result
+    from sieveline.integrations.reading import data_in
+
+    data = data_in(result)
+    if data is result or not isinstance(data, dict | list):
+        return result
+    say("The input is a saved MCP result, so only its data is shaped and shown.", error=True)
+    return data
+
+
 def read_input(file: Path | None) -> Any:
     if file is None or str(file) == "-":
+        if sys.stdin is None:
+            raise InputError("stdin is closed; name a file")
         return read_result(sys.stdin.buffer)
     try:
         with file.open("rb") as stream:

@@ -103,6 +103,6 @@ def _follow(shipper: Shipper, path: Path) -> None:
                 _catch_up(shipper, float("inf"))
             time.sleep(FOLLOW_SECONDS)
     except KeyboardInterrupt:
-        pass
+        say("sieveline: shipping what is left; Ctrl-C stops at once", error=True)
     finally:
         signal.signal(signal.SIGTERM, before)
