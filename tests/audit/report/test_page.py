@@ -1,3 +1,4 @@
+import json
 import shlex
 import threading
 from contextlib import suppress
@@ -74,7 +75,8 @@ def test_a_search_says_what_it_did_not_cover(log, report):
     assert "hunter2" not in page.content()
     page.fill("#wanted", "only-on-1")
     expect(page.locator("#answer")).to_contain_text("not search the other 4 runs, which may hold")
-    expect(page.locator("#answer code")).to_have_text("sieveline audit why only-on-1")
+    suggested = shlex.split(page.text_content("#answer code"))
+    assert suggested == ["sieveline", "audit", "why", "--audit", str(log), "only-on-1"]
     page.fill("#wanted", secret)
     expect(page.locator("#sightings")).to_contain_text("quarantined")
 
@@ -124,3 +126,10 @@ def test_keyboard_narrow_screen_dark_mode_and_print(log, report):
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 25, 28)")
     page.emulate_media(media="print")
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_a_funnel_ends_with_the_tokens_that_the_saving_is_counted_from(log, report):
+    record(log)
+    [run] = json.loads(command("audit", "list", "--json").stdout)
+    last = report().locator(".funnel tbody tr").last
+    expect(last.locator("th, td.n")).to_have_text(["delivered", "1", str(run["tokens_after"])])

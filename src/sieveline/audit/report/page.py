@@ -90,7 +90,8 @@ def _embedded(findings: Findings) -> dict[str, Any]:
         except AuditError:  # it is in the totals, and counts as not embedded
             continue
         runs.append({**{name: run[name] for name in _RUN_FIELDS}, "records": records})
-    return {"total": findings.totals.all.runs, "outcomes": list(outcomes), "runs": runs}
+    total, log = findings.totals.all.runs, findings.location
+    return {"log": log, "total": total, "outcomes": list(outcomes), "runs": runs}
 
 
 def _scope(query: Query) -> list[str]:

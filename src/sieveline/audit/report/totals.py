@@ -73,6 +73,7 @@ class Funnel:
     failed: int = 0
     tools: set[str] = field(default_factory=set)
     received: Level = field(default_factory=Level)
+    delivered: Level = field(default_factory=Level)  # with any envelope and notice
     levels: dict[tuple[str, int], Level] = field(default_factory=dict)  # by stage and repeat
 
     def add(self, run: Run) -> None:
@@ -86,6 +87,8 @@ class Funnel:
             return
         self.received.records_out += run.records_in
         self.received.tokens_after += run.tokens_before
+        self.delivered.records_out += len(run.delivered)
+        self.delivered.tokens_after += run.tokens_after
         repeats: dict[str, int] = {}
         for step in run.steps:
             name = f"{step.stage} (in {step.inside})" if step.inside else step.stage

@@ -2,7 +2,7 @@
 // Search and the list of runs. Whatever comes from the log enters the page as a text node.
 
 const byId = (id) => document.getElementById(id);
-const { total, outcomes, runs } = JSON.parse(byId("data").textContent);
+const { log, total, outcomes, runs } = JSON.parse(byId("data").textContent);
 
 const RUNS_AT_A_TIME = 20;
 const ROWS_AT_A_TIME = 50;
@@ -147,9 +147,10 @@ function sightingsOf(typed, ending) {
   return [exact, partial];
 }
 
+const quoted = (text) => (/^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
 function whyCommand(text) {
-  const quoted = /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-  return `sieveline audit why ${text.startsWith("-") ? "-- " : ""}${quoted}`;
+  return `sieveline audit why --audit ${quoted(log)} ${text.startsWith("-") ? "-- " : ""}${quoted(text)}`;
 }
 
 function sightingCells([run, record]) {
