@@ -55,12 +55,39 @@ def test_the_draft_is_a_policy_that_run_accepts(tmp_path):
         ({"facets": [{"name": "a"}] * 30, "data": {"total": 1, "tickets": ROWS}}, "data.tickets"),
         ({"related": ROWS, "results": ROWS[:6]}, "results"),
         ({"id": 1, **ROWS[0], "labels": [{"name": "a"}]}, None),
+        ({**ROWS[0], "labels": [{"name": "a"}]}, None),
+        ({"data": {"nodes": [None, *ROWS]}, "errors": [{"message": "No access"}]}, "data.nodes"),
     ],
 )
 def test_finds_the_records_and_their_text(sample, path):
     rule = rule_for(sample)
     assert rule.get("records") == path
     assert rule["truncate_field"]["field"] == ["subject", "details.body"]
+
+
+def test_rows_keep_their_columns():
+    columns = [{"name": name, "type": "VARCHAR"} for name in ("id", "note")]
+    rule = rule_for({"columns": columns, "rows": [[1, "one note"], [2, "the other"]]})
+    assert (rule["records"], rule["keep"]) == ("rows", ["columns"])
+    assert rule["truncate_field"]["field"] == "*"
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        {f"user{n}": {"name": f"User {n}", "bio": "Likes tea"} for n in range(20)},
+        {"hourly": {f"series_{n}": [1.5, 2.5] for n in range(20)}, "zone": "UTC", "height": 3},
+    ],
+)
+def test_an_object_with_no_list_of_records_loses_nothing(sample):
+    assert "user1" not in (text := draft(sample))
+    assert Policy.from_dict(tomllib.loads(text)).shape(sample).value == [sample]
+
+
+def test_the_texts_in_a_records_list_share_the_budget():
+    notes = [{"body": f"Note {n} says that " + "all is well " * 300} for n in range(8)]
+    rule = rule_for({"results": [{"notes": notes}]})
+    assert rule["trim_to_budget"]["max_tokens"] == 2000
 
 
 def test_the_id_tells_records_apart():
@@ -85,6 +112,7 @@ def test_a_saved_mcp_answer_is_read_as_the_proxy_reads_it():
     content = [{"type": "text", "text": json.dumps(row)} for row in ROWS]
     assert data_in({"jsonrpc": "2.0", "id": 1, "result": {"content": content}}) == ROWS
     assert data_in({"content": [], "structuredContent": {"result": ROWS}}) == ROWS
+    assert data_in({"content": [], "structuredContent": {"result": ["a"]}}) == [{"text": "a"}]
     assert data_in({"content": ROWS}) == {"content": ROWS}
 
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.exports import COMMAND, command, record
+from tests.support.servers import receiving
 
 
 @pytest.fixture(autouse=True, params=["", "1"], ids=["buffered", "unbuffered"])
@@ -59,3 +60,12 @@ def test_ctrl_c_is_not_a_failed_check():
 def test_text_that_the_locale_lacks_is_spelled_out(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
     assert rb"\u6570\u636e" in command("audit", "why", "absent").stdout
+
+
+def test_a_stopped_shipper_says_why_it_has_not_ended_yet():
+    with receiving(lambda *request: None) as url:
+        ship = [*COMMAND, "audit", "ship", "--follow", "--audit", "later.db", "--to", f"{url}/a"]
+        with subprocess.Popen(ship, stderr=subprocess.PIPE, text=True) as process:
+            assert "waiting for" in process.stderr.readline()
+            process.terminate()
+            assert "shipping what is left" in process.stderr.read()

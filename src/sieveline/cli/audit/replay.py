@@ -124,7 +124,7 @@ def _print(result: "Replay", is_own: bool) -> None:
     for note in result.notes:
         say(f"  {display.cell(note)}")
     if is_own and result.outcome == "different" and not result.notes:
-        say("  an integration's layout, a custom serializer or non-JSON values can cause this")
+        say("  a custom serializer or layout, or non-JSON values, can cause this")
     for d in result.differences:
         name = f"position {d.position}" if d.id is None else display.cell(d.id)
         say(f"  {_change(d).replace('_', ' '):<10}{name}: was {_fate(d.was)}; now {_fate(d.now)}")
