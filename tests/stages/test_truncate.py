@@ -23,10 +23,15 @@ def cut(text, cap, **options):
         ("a🇩🇪🇫🇷xxxxxx", 2, "a🇩🇪…"),
         ("a👩‍👩‍👧xxxxxx", 2, "a…"),
         ("abc\r\nxxxxxx", 2, "abc…"),
+        ("👩‍👩‍👧xxxxxx", 2, "👩‍👩‍👧xxx"),
     ],
 )
 def test_right_values(text, cap, expected):
     assert cut(text, cap) == expected
+
+
+def test_a_suffix_gives_way_to_the_first_grapheme_under_any_tokenizer():
+    assert truncate_field([{"t": "🇩🇪xx"}], "t", 2, tokenizer=len) == [{"t": "🇩🇪"}]
 
 
 def test_a_suffix_of_ones_own():

@@ -36,6 +36,8 @@ def clipper(max_tokens: int, tokenizer: Tokenizer, suffix: str = ELLIPSIS) -> Ca
         cut = grapheme_start(text, cut)
         while cut and tokenizer(text[:cut] + suffix) > max_tokens:
             cut = grapheme_start(text, cut - 1)
+        if suffix and not cut:  # it leaves no room for the first grapheme
+            return clipper(max_tokens, tokenizer, "")(text)
         return text[:cut] + suffix
 
     return clip
@@ -47,7 +49,8 @@ def _computed(longest: int, cut: int, suffix: str) -> Callable[[Any], Any]:
             return text
         if text.isascii() and text[cut] != "\n":
             return text[:cut] + suffix
-        return text[: grapheme_start(text, cut)] + suffix
+        end = grapheme_start(text, cut)
+        return text[:end] + suffix if end else text[: grapheme_start(text, longest)]
 
     return clip
 
