@@ -56,6 +56,7 @@ def test_the_draft_is_a_policy_that_run_accepts(tmp_path):
         ({"related": ROWS, "results": ROWS[:6]}, "results"),
         ({"id": 1, **ROWS[0], "labels": [{"name": "a"}]}, None),
         ({**ROWS[0], "labels": [{"name": "a"}]}, None),
+        ({**ROWS[0], "values": [1, 2]}, None),
         ({"data": {"nodes": [None, *ROWS]}, "errors": [{"message": "No access"}]}, "data.nodes"),
     ],
 )
@@ -132,6 +133,6 @@ VALUES = st.recursive(
 
 @given(st.lists(st.dictionaries(KEYS, VALUES, max_size=4), min_size=1, max_size=4), KEYS)
 def test_any_keys_give_a_policy_that_takes_its_sample(rows, key):
-    for sample in rows, {key: rows}:
+    for sample in rows, {key: rows}, {"rows": [list(row.values()) for row in rows]}:
         text = draft(sample)
         assert not Policy.from_dict(tomllib.loads(text.encode().decode())).shape(sample).is_error

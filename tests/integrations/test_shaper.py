@@ -53,6 +53,11 @@ def texts(result):
 
 
 class TestForms:
+    def test_an_object_beside_plain_items_loses_no_field(self):
+        task = {"text": "Pay", "amount": 9.5, "done": False}
+        result = shape(policy_of(SCREEN), structuredContent={"result": [task, None]})
+        assert result["structuredContent"] == {"result": [task, {"text": None}]}
+
     def test_a_block_for_each_record(self):
         result = shape(policy_of(SCREEN), *map(text, ROWS), structuredContent={"result": ROWS})
         *records, notice = texts(result)

@@ -125,6 +125,38 @@ class TestEnvelope:
         assert policy(records="items").shape({"items": None}).value == {"items": []}
 
 
+class TestPlainItems:
+    @pytest.mark.parametrize(
+        ("bad", "good"),
+        [
+            (MARKER, ["a.py", "b.py"]),
+            ([2, MARKER], [[1, "one"], [3, None]]),
+            ({"body": MARKER}, [None, {"body": "one"}, 5]),
+        ],
+    )
+    def test_they_pass_the_stages_and_keep_their_form(self, bad, good):
+        shaped = policy(QUARANTINE, records="items").shape({"items": [bad, *good]})
+        assert shaped.value["items"] == good
+        assert f"Showing {len(good)} of {len(good) + 1}" in shaped.notice
+
+    def test_rows_are_ranked_and_fit_the_budget(self):
+        ranking = {"use": "rescore", "query": "n77"}, {"use": "rank", "by": "score"}
+        result = {"rows": [[n, f"n{n}"] for n in range(100)]}
+        shaped = policy(*ranking, budget(80), records="rows").shape(result)
+        assert shaped.value["rows"][:2] == [[77, "n77"], [0, "n0"]]
+        assert cost(shaped) <= 80
+
+    def test_a_gate_on_a_field_drops_them(self):
+        gate = policy({"use": "allowlist", "field": "id", "allowed": [1]}, records="items")
+        assert gate.shape({"items": [1, None, {"id": 1}]}).value["items"] == [{"id": 1}]
+
+    def test_select_may_not_empty_them_all(self):
+        selecting = policy({"use": "select", "fields": "id"}, records="items")
+        with pytest.raises(InputError, match="plain values"):
+            selecting.shape({"items": [[1, "one"]]})
+        assert selecting.shape({"items": [None]}).value == {"items": [{}]}
+
+
 class TestWithoutAPath:
     @pytest.mark.parametrize(
         ("result", "expected"),

@@ -9,6 +9,7 @@ from typing import Any
 
 from sieveline.errors import InputError
 from sieveline.policy.extras import Block
+from sieveline.policy.items import as_item, without_marks
 from sieveline.records.parsing import parse_values
 from sieveline.tokens.counting import serialize
 
@@ -76,20 +77,6 @@ def as_block(record: Block) -> Block:
     if "uri" in fields and "name" in fields and fields.keys() <= {*_LINK_FIELDS}:
         return {"type": "resource_link", **fields}
     return text_block(as_item(record))
-
-
-def as_item(record: Block) -> Any:
-    """What `{"text": item}` was made from. A flagged one stays a record, to show its flag."""
-    return record["text"] if without_marks(record).keys() == {"text"} else record
-
-
-def without_marks(record: Block) -> Block:
-    """`record` without the scores and clear flags that stages wrote."""
-    return {
-        name: value
-        for name, value in record.items()
-        if name == "text" or not (value is False or type(value) is float)
-    }
 
 
 def json_in(text: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 from sieveline.integrations import blocks
 from sieveline.integrations.blocks import text_block
 from sieveline.policy.extras import Block, Extras, text_of
+from sieveline.policy.items import Items, wrapped
 from sieveline.policy.policy import Policy
 from sieveline.policy.result import NOTICE_KEY, Halves, Shaped
 from sieveline.policy.rule import Rule
@@ -37,7 +38,7 @@ class Reading:
         self._quoted = False  # and `data` is a JSON string there
         self._spread = False  # a text block for each item
         self._lone = False  # one object or text, not a list
-        self._items = False  # some records were made from plain values
+        self._items = Items([])  # of a list with no envelope
         self._from_blocks = False  # the records were made from content blocks
         self._text_labels: Block = {}
         binary_labels = self._sort(blocks.blocks_in(result.get("content")))
@@ -189,16 +190,12 @@ class Reading:
         self._lone = type(self.value) is not list
         if self.value is None or type(self.value) is dict:
             return
-        items = [self.value] if self._lone else self.value
-        if not all_are(dict, items):
-            self._items = True
-            self.extras.is_text = dict not in map(type, items)
-            self.value = [item if type(item) is dict else {"text": item} for item in items]
+        self._items = wrapped([self.value] if self._lone else self.value)
+        self.value, self.extras.is_text = self._items.records, self._items.are_plain
 
     def _data(self, value: Any) -> Any:
         """Shaped records in the form that the data came in."""
-        if self._items:
-            value = list(map(blocks.as_item, value))
+        value = self._items.unwrapped(value)
         if self._lone:
             return value[0] if value else _NOTHING
         return value
@@ -260,4 +257,5 @@ def data_in(sample: Any) -> Any:
     is_mcp = result.keys() <= {"content", "structuredContent", "isError", "resultType", "_meta"}
     if not is_mcp or not all(type(b) is dict and "type" in b for b in result["content"]):
         return sample
-    return Reading(result, None).value
+    data = Reading(result, None).value
+    return wrapped(data).records if type(data) is list else data

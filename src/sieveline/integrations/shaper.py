@@ -96,7 +96,7 @@ class Shaper:
                 return _stamped(error_result(shaped.notice), shaped)
             return _stamped(reading.write(shaped), shaped)
         except Exception as error:
-            return error_result(words) if (words := self.failure(error, call)) else None
+            return error_result(words) if (words := self._failure(error, call)) else None
 
     def error(self, error: Any, call: Call) -> Block | None:
         """Shapes the JSON-RPC error that answered a call."""
@@ -105,7 +105,7 @@ class Shaper:
         try:
             shaped = self.policy.shape(fields, call.tool, call.arguments, is_error=True)
         except Exception as failed:
-            words = self.failure(failed, call)
+            words = self._failure(failed, call)
             return {"code": code, "message": words} if words else None
         if shaped.untouched:
             return None
@@ -128,7 +128,7 @@ class Shaper:
             result |= {f"label{index}": label for index, label in enumerate(labels)}
             reading, shaped = self._shape(result, call, joined=True)
         except Exception as error:
-            return Reply(words, True, True) if (words := self.failure(error, call)) else None
+            return Reply(words, True, True) if (words := self._failure(error, call)) else None
         if shaped.untouched:
             return None
         is_withheld = shaped.is_error and bool(shaped.notice)
@@ -145,7 +145,7 @@ class Shaper:
         shaped = self._page(call, joined=True)
         return Reply(shaped.text, shaped.is_error)
 
-    def failure(self, error: Exception, call: Call) -> str | None:
+    def _failure(self, error: Exception, call: Call) -> str | None:
         """Logs a failure, and gives the words for the model; None if nothing is enforced."""
         kind = type(error).__name__
         warn("sieveline.shaping_failed", tool=call.tool[:256], error=kind, enforced=self.enforces)
@@ -178,7 +178,7 @@ class Shaper:
             handle = call.arguments.get("handle")
             return self._pager.next_page(handle, client=call.client, layout=layout)
         except Exception as error:
-            return Shaped(None, [self.failure(error, call) or ""], is_error=True)
+            return Shaped(None, [self._failure(error, call) or ""], is_error=True)
 
 
 def withheld(cause: str) -> str:

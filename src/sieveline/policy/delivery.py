@@ -10,6 +10,7 @@ from sieveline.engine.run import OVER_BUDGET, Step
 from sieveline.policy.cut import Cut
 from sieveline.policy.envelope import PlaceNamer, Shell, filled, pruned
 from sieveline.policy.extras import Extras
+from sieveline.policy.items import Items
 from sieveline.policy.notice import Outside, notice
 from sieveline.policy.result import NOTICE_KEY, Layout, Shaped, cost_of
 from sieveline.records.intake import Records
@@ -45,6 +46,7 @@ class Delivery:
         self.cut = cut
         self._extras = extras
         self.shell: Shell | None = None
+        self.items = Items([])  # of the envelope's list
         self.outside = Outside()
         self.tokenizer: Tokenizer = active_tokenizer()
         self._count: Tokenizer = self.tokenizer
@@ -65,7 +67,8 @@ class Delivery:
         )
         value: Any = records
         if self.shell is not None:
-            value = filled(self.shell, records) | ({NOTICE_KEY: words} if words else {})
+            value = filled(self.shell, self.items.unwrapped(records))
+            value |= {NOTICE_KEY: words} if words else {}
         blocks = self._layout(value, words if self.shell is None else None)
         return Attempt(records, pending, Shaped(value, blocks, words), cost_of(blocks, self._count))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sieveline.policy.notice import TOO_LARGE
 from sieveline.policy.policy import Policy
-from sieveline.policy.survey import Survey, survey
+from sieveline.policy.survey import Survey, is_about_records, survey
 
 BUDGET = 2000
 _LARGEST_BUDGET = 32_000
@@ -45,12 +45,20 @@ def _text(found: Survey, tool: str, budget: int) -> str:
 
 def _place(found: Survey) -> list[str]:
     size = f"{found.records} record{'s' * (found.records != 1)}"
-    if found.path is None:
+    if found.is_lone:
+        lines = [
+            "# No list of records was found, so the result is one record: sent or withheld whole."
+        ]
+    elif found.path is None:
         lines = [f"# The sample is {size} with no envelope, so there is no records path."]
     else:
         lines = [f"records = {_toml(found.path)}  # {size} in the sample"]
-    if found.other_lists:
-        lines.append(f"# keep = {_toml(found.other_lists[:10])}  # other lists, now left out")
+    kept = list(filter(is_about_records, found.other_lists))
+    others = [path for path in found.other_lists if path not in kept][:10]
+    if kept:
+        lines.append(f"keep = {_toml(kept)}  # lists that explain the records")
+    if others:
+        lines.append(f"# keep = {_toml(kept + others)}  # other lists, now left out")
     if found.id_field is None:
         return [
             *lines,
@@ -83,7 +91,7 @@ def _stages(found: Survey, budget: int) -> list[str]:
     ]
     fields = list(dict.fromkeys(filter(None, chosen)))
     if fields:
-        is_wide = found.fields > _SMALL_RECORD and len(fields) > 1
+        is_wide = found.fields > _SMALL_RECORD and len(fields) > 1 and not found.is_lone
         lines += [
             f"# Keep what the model needs: {len(fields)} of the {found.fields} fields found.",
             ("" if is_wide else "# ") + _stage("select", fields=fields),
@@ -94,7 +102,7 @@ def _stages(found: Survey, budget: int) -> list[str]:
             f'# {{ use = "rescore", query = {{ arg = "query" }}, fields = {_toml(texts)} }},',
             "# " + _stage("rank", by="score"),
             "# Cut long text, so that no one record takes the budget.",
-            _stage("truncate_field", field=texts, max_tokens=_field_budget(found)),
+            _stage("truncate_field", field=found.clipped, max_tokens=_field_budget(found)),
         ]
     return [
         *lines,
@@ -104,7 +112,8 @@ def _stages(found: Survey, budget: int) -> list[str]:
 
 
 def _field_budget(found: Survey) -> int:
-    return max(_FIELD_BUDGET, BUDGET * 6 // 10 // (found.records * len(found.texts)) // 10 * 10)
+    strings = sum(max(len(column.strings), found.records) for column in found.texts)
+    return max(_FIELD_BUDGET, BUDGET * 6 // 10 // strings // 10 * 10)
 
 
 def _stage(name: str, **parameters: Any) -> str:

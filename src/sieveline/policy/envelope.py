@@ -7,7 +7,7 @@ from typing import Any
 
 from sieveline.errors import InputError
 from sieveline.policy.result import NOTICE_KEY
-from sieveline.records.intake import Records, as_records
+from sieveline.records.intake import Records, as_list, as_records
 from sieveline.records.strings import Place
 from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, too_deep
 from sieveline.tokens.json_text import plain
@@ -33,8 +33,8 @@ def bare_records(result: Any) -> Records:
 
 def split(
     result: Any, path: str, keep: Sequence[str], name: PlaceNamer
-) -> tuple[Records, Shell, list[Place]]:
-    """The records, the envelope with a `Slot` in their place, and the lists left out of it."""
+) -> tuple[list[Any], Shell, list[Place]]:
+    """The list, the envelope with a `Slot` in its place, and the lists left out of it."""
     found: list[Any] = []
     left_out: list[Place] = []
     longest = max(map(len, (path, *keep))) + 1  # no more of a path is compared, so none is copied
@@ -68,10 +68,10 @@ def split(
     shell = shell_of(top, "", ())
     if not found or not (found[0] is None or _is_list(found[0])):
         raise InputError(f"the result has no list at {path!r}; {what_it_has(result, name)}")
-    return [] if found[0] is None else as_records(found[0]), shell, left_out
+    return [] if found[0] is None else as_list(found[0]), shell, left_out
 
 
-def filled(shell: Shell, records: Records) -> Shell:
+def filled(shell: Shell, records: list[Any]) -> Shell:
     return {
         key: records if type(v) is Slot else filled(v, records) if type(v) is dict else v
         for key, v in shell.items()

@@ -15,6 +15,7 @@ from sieveline.policy.delivery import Attempt, Delivery
 from sieveline.policy.envelope import PlaceNamer, bare_records, lists_in, split, what_it_has
 from sieveline.policy.extras import Extras
 from sieveline.policy.guards import guard, guarded_name
+from sieveline.policy.items import Items, wrapped
 from sieveline.policy.result import NOTICE_KEY, Layout, Shaped
 from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.intake import Records
@@ -35,11 +36,14 @@ def shape_records(
     name = partial(guarded_name, rule.pipeline.stages)
     left_out: list[Place]
     if rule.records is None:
-        records, shell, left_out = bare_records(result), None, []
+        items, shell, left_out = Items(bare_records(result)), None, []
     else:
-        records, shell, left_out = split(result, rule.records, rule.keep, name)
+        found, shell, left_out = split(result, rule.records, rule.keep, name)
+        items = wrapped(found)
+    records = items.records
     recorder.admit(records, ... if records is result else result)
     delivery = Delivery(len(records), recorder.steps, layout, name, extras, cut)
+    delivery.items = items
     if cut:
         cut.begin(records, rule.pipeline.id_field)
     beside = Account()
@@ -67,7 +71,7 @@ def shape_records(
     final = apply_stages(rule, stages, records, arguments, recorder, delivery)
     if shell is None:
         _refuse_mistaken_envelope(result, final.records, name)
-    if isinstance(result, str) or (extras and extras.is_text):
+    if isinstance(result, str) or items.are_plain or (extras and extras.is_text):
         _refuse_lost_text(final.records)
     recorder.deliver(final.shaped.value, final.tokens)
     return final.shaped
@@ -128,6 +132,6 @@ def _refuse_mistaken_envelope(result: Any, records: Records, name: PlaceNamer) -
 def _refuse_lost_text(records: Records) -> None:
     if records and not any("text" in record or "uri" in record for record in records):
         raise InputError(
-            'the result is plain text, and the rule\'s select leaves nothing of it. Add "text" to '
-            "its fields, or give this tool a rule of its own"
+            "the result is plain text or a list of plain values, and the rule's select leaves "
+            'nothing of it. Add "text" to its fields, or give this tool a rule of its own'
         )

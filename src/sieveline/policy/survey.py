@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
 from sieveline.policy.envelope import lists_in
+from sieveline.policy.items import wrapped
+from sieveline.records import fields
 from sieveline.records.intake import Records
 from sieveline.stages.places import place_name
 from sieveline.tokens.json_text import dump
@@ -16,9 +18,11 @@ _MOST_RECORDS = 200
 _DEEPEST = 3
 _MOST_TEXTS = 4
 _MOST_FACTS = 8
+_FEWEST_KEYED = 4  # objects of one shape, side by side
 _MANY = 8  # values of one field in a record
 
 _LIST_NAME = re.compile(r"results?|items|hits|records|rows|data|entries|edges|nodes|values?", re.I)
+_ABOUT_NAME = re.compile(r"col(umn)?s|column_?(names|headers)|fields|headers|errors|warnings", re.I)
 _ID_NAMES = ("id", "uid", "uuid", "guid", "doi", "key", "sha", "url", "uri", "link", "slug", "name")
 _TITLE_NAME = re.compile(r"title|name|subject|summary|headline|reason|label", re.I)
 _TEXT_NAME = re.compile(
@@ -79,8 +83,10 @@ class Survey(NamedTuple):
     is_unique: bool
     link: Column | None
     texts: list[Column]
+    clipped: list[str] | str  # the `field` by which `truncate_field` reaches them
     facts: list[Column]
     fields: int
+    is_lone: bool  # one object, which may hold its data in any form
 
 
 def survey(sample: Any) -> Survey:
@@ -88,17 +94,31 @@ def survey(sample: Any) -> Survey:
     columns = _columns(records[:_MOST_RECORDS])
     id_column = min(filter(_may_identify, columns), key=_id_rank, default=None)
     texts = _texts(columns)
+    clipped = [c.path for c in texts if list not in map(type, fields.column(records, c.path))]
     links = [c for c in columns if c.is_link and not c.depth and _link_rank(c) is not None]
     link = min(links, key=lambda column: _link_rank(column) or 0, default=None)
     rest = [c for c in columns if c not in (id_column, link, *texts) and _is_fact(c)]
     rest.sort(key=lambda c: (not _FACT_NAME.fullmatch(c.name), c.depth, c.variety == 1))
     facts = sorted(rest[:_MOST_FACTS], key=columns.index)
-    is_unique = id_column is not None and id_column.variety == id_column.total > 1
-    # A name may be unique in one sample and not in the next.
-    is_unique = is_unique and id_column is not None and id_column.name.lower() in _ID_NAMES[:-2]
+    is_unique = (
+        id_column is not None
+        and id_column.variety == id_column.total > 1
+        and id_column.name.lower() in _ID_NAMES[:-2]  # a name may repeat in the next result
+    )
     id_field = id_column.path if id_column else None
+    is_lone = path is None and type(sample) is dict
     return Survey(
-        path, len(records), other_lists, id_field, is_unique, link, texts, facts, len(columns)
+        path,
+        len(records),
+        other_lists,
+        id_field,
+        is_unique,
+        link,
+        texts,
+        clipped or fields.EVERY_STRING,
+        facts,
+        len(columns),
+        is_lone,
     )
 
 
@@ -117,18 +137,45 @@ def _find_records(sample: Any) -> tuple[str | None, Records, list[str]]:
             value = value[key]
         if place_name(place) == ".".join(keys):
             lists[".".join(keys)] = value
-    tables = {p: v for p, v in lists.items() if v and all(type(item) is dict for item in v)}
-    named = [path for path in lists if _LIST_NAME.fullmatch(path.rpartition(".")[2])]
-    weights = {p: len(dump(v)) * (4 if p in named else 1) for p, v in tables.items()}
+    size = len(dump(sample))
+    named = [path for path in lists if _is_named(path, _LIST_NAME)]
+    weights = {
+        path: len(dump(items)) * (4 if path in named else 0.1 if is_about_records(path) else 1)
+        for path, items in lists.items()
+        if dict in map(type, items)
+        or (items and "id" not in sample and path in named)
+        or (items and "id" not in sample and len(lists) == 1 and len(dump(items)) * 2 > size)
+    }
     path = max(weights, key=weights.__getitem__, default=None)
     empty = [name for name in named if not lists[name]]
     # Lists that are the lesser part of an object, and not named as results, are its fields.
-    is_minor = path is None or (path not in named and weights[path] * 2 < len(dump(sample)))
-    if empty and is_minor:
+    items = [] if path is None else lists[path]
+    objects = [item for item in items if type(item) is dict]
+    share = 1 if objects and path in named else len(dump(items)) / size
+    if empty and (path is None or share < 0.5):
         raise InputError(f"the sample's list at {empty[0]!r} is empty; give one with records")
-    if path is None or (is_minor and "id" in sample):
-        return None, [sample], []
-    return path, tables[path], [other for other, value in lists.items() if other != path and value]
+    if path is None or share < (0.5 if "id" in sample else 0.1):
+        return None, [_without_maps(sample)], []
+    records = objects or wrapped(items).records
+    return path, records, [other for other, value in lists.items() if other != path and value]
+
+
+def is_about_records(path: str) -> bool:
+    """Whether a list says how to read the records, or why some are missing."""
+    return _is_named(path, _ABOUT_NAME)
+
+
+def _is_named(path: str, names: re.Pattern[str]) -> bool:
+    return bool(names.fullmatch(path.rpartition(".")[2]))
+
+
+def _without_maps(value: Any) -> Any:
+    """An object keyed by id is emptied: the next result will have other keys."""
+    if type(value) is not dict:
+        return value
+    shapes = {frozenset(item) if type(item) is dict else None for item in value.values()}
+    is_map = len(value) >= _FEWEST_KEYED and len(shapes) == 1 and None not in shapes
+    return {} if is_map else {key: _without_maps(item) for key, item in value.items()}
 
 
 def _columns(records: Records) -> list[Column]:

@@ -13,13 +13,13 @@ Records = list[Record]
 
 def as_records(source: Iterable[Any]) -> Records:
     """`source` itself if it is a list of dicts already; otherwise it is read once."""
-    items = source if type(source) is list else _read(source)
+    items = source if type(source) is list else as_list(source)
     if countOf(map(type, items), dict) == len(items):
         return items
     return [_as_record(item, index) for index, item in enumerate(items)]
 
 
-def _read(source: Any) -> list[Any]:
+def as_list(source: Any) -> list[Any]:
     if as_dict(source) is not None:
         fix = (
             'pass the list inside it, such as result["items"], or use @shaped(records="items"); '
