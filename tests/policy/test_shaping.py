@@ -116,6 +116,15 @@ class TestEnvelope:
         result = {"a": {"b": rows(1)}, "a.b": []}
         assert policy(records="a.b", keep="a").shape(result).value["a"] == {}
 
+    def test_a_map_of_records_by_id_is_treated_as_a_list(self):
+        pages = {name: {"url": f"https://{name}/", "text": name} for name in ("a", "b")}
+        meta = {"links": {"self": {"href": "1"}, "next": {"href": "2"}}, "page": {"n": 1, "of": 2}}
+        result = {"items": [], "pages": pages, "meta": meta}
+        shaped = policy(records="items").shape(result)
+        assert shaped.value.keys() == {"items", "meta", "_notice"}
+        assert (shaped.value["meta"], "Left out: pages." in shaped.notice) == (meta, True)
+        assert policy(records="items", keep="pages").shape(result).value == result
+
     def test_keep_covers_what_lies_under_a_name_and_not_longer_names(self):
         result = {"i": [], "tags": {"nested": [1]}, "tagsx": [1], "ii": [1]}
         shaped = policy(records="i", keep="tags").shape(result)

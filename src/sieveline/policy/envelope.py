@@ -53,7 +53,10 @@ def split(
             elif value is None or isinstance(value, str | Number | date | time):
                 shell[key] = value
             elif (inner := as_dict(value)) is not None:
-                shell[key] = shell_of(inner, f"{here}.", at)
+                if _is_table(inner) and not _is_named(here, (path, *keep)):
+                    left_out.append(at)
+                else:
+                    shell[key] = shell_of(inner, f"{here}.", at)
             elif not _is_list(value):
                 shell[key] = plain(value)
             elif (here != path and _is_kept(here, keep)) or (
@@ -129,6 +132,18 @@ def _is_list(value: Any) -> bool:
         return True
     is_scalar = isinstance(value, str | bytes | bytearray)
     return isinstance(value, Iterable) and not is_scalar and as_dict(value) is None
+
+
+def _is_table(fields: Shell) -> bool:
+    """Objects with the same fields, under their ids, are a list in all but name."""
+    rows = list(map(as_dict, fields.values()))
+    if len(rows) < 2 or None in rows:
+        return False
+    return len(set.intersection(*(set(row or ()) for row in rows))) > 1
+
+
+def _is_named(path: str, named: Sequence[str]) -> bool:
+    return _is_kept(path, named) or any(other.startswith(f"{path}.") for other in named)
 
 
 def _is_kept(path: str, keep: Sequence[str]) -> bool:
