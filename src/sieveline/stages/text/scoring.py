@@ -51,15 +51,15 @@ def term_by_term(texts: Sequence[str], query: Query, halves: Sequence[float] = (
         haystacks, needle, weight, _, holders = found[first]
         later_haystacks, later, later_weight, counts, _ = found[second]
         bonus = (weight + later_weight) * PAIR_SHARE
-        reach = WINDOW + len(later)
         for index in holders:
             if counts[index]:
                 haystack, later_haystack = haystacks[index], later_haystacks[index]
                 start = haystack.find(needle)
-                while start >= 0 and later_haystack.find(later, start + 1, start + reach) < 0:
-                    start = haystack.find(needle, start + 1)
-                if start >= 0:
-                    totals[index] += bonus
+                while start >= 0 and (follows := later_haystack.find(later, start + 1)) >= 0:
+                    if follows - start <= WINDOW:
+                        totals[index] += bonus
+                        break
+                    start = haystack.find(needle, follows - WINDOW)
     return rounded(totals)
 
 
@@ -82,7 +82,7 @@ def _spaced_if_any(text: str, words: Sequence[str]) -> str:
 
 def _count_words(texts: Sequence[str], needle: str) -> list[int]:
     counts = list(map(str.count, texts, repeat(needle)))
-    doubled = needle + needle[1:]  # they share a space, so `count` misses the second
+    doubled = needle + needle[1:-1]  # they share a space, so `count` misses the second
     if any(counts) and doubled in "".join(compress(texts, counts)):
         return [_overlaps(text, needle) for text in texts]
     return counts
