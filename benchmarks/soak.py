@@ -3,6 +3,7 @@
 python -m benchmarks.soak [RUNS]
 """
 
+import gc
 import logging
 import os
 import socket
@@ -17,8 +18,9 @@ from benchmarks.timing import header, row
 from sieveline import stage
 
 READINGS = 10
-# Over the first reading, when every queue is full. Batches in flight move a reading by some 7%.
-ALLOWED_GROWTH = 1.1
+# Of live allocations, from the first half's peak to the second's. Resident memory also holds
+# what the allocator has freed and kept, and a batch in flight moves a single reading.
+ALLOWED_GROWTH = 1.05
 
 PIPE = sieveline.pipeline(
     [
@@ -61,18 +63,18 @@ def soak(runs, url):
     os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = url
     complaints = Counted()
     logging.getLogger().addHandler(complaints)
-    header("Soak", "Runs", "Resident MB", "Threads", "Lines logged by the SDK", "Seconds")
+    header("Soak", "Runs", "Resident MB", "Live allocations", "Threads", "SDK log lines", "Seconds")
     start, sizes, step = time.monotonic(), [], runs // READINGS
     with sieveline.instrument(on_quarantine=sieveline.Webhook(url)):
         for done in range(step, runs + 1, step):
             for number in range(done - step, done):
                 call(number)
-            sizes.append(resident_mb())
+            gc.collect()
+            sizes.append(sys.getallocatedblocks())
             seconds = round(time.monotonic() - start)
-            row(
-                f"{done:,}", f"{sizes[-1]:.1f}", threading.active_count(), complaints.lines, seconds
-            )
-    return max(sizes) / sizes[0]
+            memory = f"{resident_mb():.0f}", f"{sizes[-1]:,}"
+            row(f"{done:,}", *memory, threading.active_count(), complaints.lines, seconds)
+    return max(sizes[READINGS // 2 :]) / max(sizes[: READINGS // 2])
 
 
 def main():
@@ -80,7 +82,7 @@ def main():
     with socket.socket() as closed, open(os.devnull, "w") as nowhere, redirect_stderr(nowhere):
         closed.bind(("127.0.0.1", 0))  # and never listens, so the port is ours and refuses
         growth = soak(runs, f"http://127.0.0.1:{closed.getsockname()[1]}")
-    print(f"\nGrowth after the first reading: {growth - 1:.1%}")
+    print(f"\nGrowth of live allocations: {growth - 1:.1%}")
     sys.exit(growth > ALLOWED_GROWTH)
 
 

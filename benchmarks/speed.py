@@ -38,9 +38,10 @@ def real_tokens():
 
 # label, records, goal, and what differs from eight untraced stages
 GOALS = [
-    ("Eight stages", 20, 3, {}),
-    ("Eight stages", 1_000, 5, {}),
+    ("Eight stages, a new process", 20, 3, {}),
     ("Eight stages", 10_000, 5, {}),
+    ("Eight stages", 1_000, 5, {}),
+    ("Eight stages", 20, 3, {}),
     ("Eight stages, both traced", 20, 2, {"trace": True}),
     ("Eight stages, both traced", 1_000, 5, {"trace": True}),
     ("Eight stages, both traced", 10_000, 8, {"trace": True}),
@@ -59,6 +60,9 @@ GOALS = [
     ("Eight stages, Chinese", 1_000, 2, {"kind": "zh"}),
     ("Eight stages, Russian", 1_000, 2, {"kind": "ru"}),
     ("Eight stages, Thai", 1_000, 2, {"kind": "th"}),
+    ("Eight stages, Chinese", 20, 2, {"kind": "zh"}),
+    ("Eight stages, Russian", 20, 2, {"kind": "ru"}),
+    ("Eight stages, Thai", 20, 2, {"kind": "th"}),
 ]
 
 
