@@ -21,7 +21,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import workload
-from benchmarks.timing import duration, header, row
+from benchmarks.timing import duration, header, resident_mb, row
 from benchmarks.workload import write_policy
 
 RECORDS = 20
@@ -97,10 +97,6 @@ class Session:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-    def megabytes(self):
-        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 1e6
-
 
 def results(data, size, count):
     return [json.loads(workload.hits(data, size, seed=seed)) for seed in range(count)]
@@ -161,7 +157,7 @@ def memory(data, calls=10_000):
         for done in range(1, calls + 1):
             session.call()
             if done == calls // 10 or done % (calls // 5) == 0:
-                row(f"{done:,}", f"{session.megabytes():.1f}")
+                row(f"{done:,}", f"{resident_mb(session.process.pid):.1f}")
 
 
 def through_langchain(policy, search):

@@ -11,10 +11,9 @@ import sys
 import threading
 import time
 from contextlib import redirect_stderr
-from pathlib import Path
 
 import sieveline
-from benchmarks.timing import header, row
+from benchmarks.timing import header, resident_mb, row
 from sieveline import stage
 
 READINGS = 10
@@ -53,10 +52,6 @@ def call(number):
             tool("not records" if number % 1000 == 1 else records)
         except sieveline.InputError:
             assert number % 1000 == 1
-
-
-def resident_mb():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
 
 def soak(runs, url):

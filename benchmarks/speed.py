@@ -6,6 +6,7 @@ python -m benchmarks.speed DATA [--only PART,...] [--chart FILE]
 import argparse
 import gc
 import json
+import statistics
 import tracemalloc
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -124,7 +125,7 @@ def scaling(data):
 
 
 def _cost(call, text):
-    seconds = sorted(once(call, text) for _ in range(9))[4]
+    seconds = statistics.median(once(call, text) for _ in range(9))
     records = json.loads(text)
     gc.collect()
     tracemalloc.start()

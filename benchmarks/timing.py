@@ -2,8 +2,10 @@
 
 import gc
 import json
+import os
 import statistics
 import time
+from pathlib import Path
 
 
 def once(fn, text, clock=time.perf_counter):
@@ -32,6 +34,12 @@ def paired(contenders, make_input, seconds=1.5, at_least=5):
     gc.unfreeze()
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     return medians, statistics.median(times[-1] / times[0] for times in rounds)
+
+
+def resident_mb(process="self"):
+    """Of a process, by its id. Needs Linux."""
+    pages = Path(f"/proc/{process}/statm").read_text().split()[1]
+    return int(pages) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def duration(seconds):

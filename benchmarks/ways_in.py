@@ -5,12 +5,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import sieveline as sl
+from benchmarks.audit import measured
 from benchmarks.telemetry import everything_on
 from benchmarks.timing import alone, duration, header, row
 from benchmarks.workload import build, hits, policy_document, stage_parameters, write_policy
@@ -79,10 +79,5 @@ def start(data):
             run = ["run", policy, sample, "--audit", Path(folder, "audit.db")]
             commands[f"`sieveline run`, {size:,} records"] = run
         for label, arguments in commands.items():
-            row(label, duration(statistics.median(_wall_time(arguments) for _ in range(7))))
-
-
-def _wall_time(arguments):
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "sieveline", *arguments], check=True, capture_output=True)
-    return time.perf_counter() - began
+            runs = (measured(sys.executable, "-m", "sieveline", *arguments) for _ in range(7))
+            row(label, duration(statistics.median(run.seconds for run in runs)))

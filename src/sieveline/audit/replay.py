@@ -69,7 +69,7 @@ def replay(
     try:
         if any(step.stage == "page" for step in run.steps):
             raise PolicyError("it is a later page of another run; replay that one")
-        call, notes = _other(run, policy, given) if policy else _own(run, given)
+        call, notes = _other(run, policy, given) if policy else _own(run)
         with bind(**{**run.bindings, **(bindings or {})}):
             received = capture["received"]
             if shape_source and "source" in capture:
@@ -107,7 +107,7 @@ def _evidence(store: LocalStore, entry: Entry, document: Document) -> tuple[Any,
 Call = Callable[[Any, Mapping[str, Any]], object]
 
 
-def _own(run: Run, arguments: Mapping[str, Any]) -> tuple[Call, list[str]]:
+def _own(run: Run) -> tuple[Call, list[str]]:
     description = run.policy.description
     if description.get("paging") and any(f.reason == OVER_BUDGET for f in run.fates().values()):
         raise PolicyError("its notice held a random handle for the next page")

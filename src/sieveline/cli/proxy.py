@@ -24,7 +24,6 @@ from sieveline.integrations.shaper import Shaper
 
 HEADERS_VARIABLE = "SIEVELINE_PROXY_HEADERS"
 
-_OWN_SECRETS = (KEY_VARIABLE, HEADERS_VARIABLE, "SIEVELINE_OPENSEARCH_PASSWORD")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([\t -~]*)", re.ASCII)
 _ADDRESS = re.compile(r"(?:\[?(.+?)\]?:)?(\d{1,5})", re.ASCII)
 
@@ -105,7 +104,10 @@ def proxy(
 
 def _environment_for_server() -> dict[str, str]:
     """The server is not trusted, and with the audit key it could forge the log."""
-    return {name: value for name, value in os.environ.items() if name not in _OWN_SECRETS}
+    from sieveline.audit.fleet.address import PASSWORD  # it loads ssl, which --help can do without
+
+    secrets = KEY_VARIABLE, HEADERS_VARIABLE, PASSWORD
+    return {name: value for name, value in os.environ.items() if name not in secrets}
 
 
 def _address(listen: str) -> tuple[str, int]:

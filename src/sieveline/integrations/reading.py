@@ -114,22 +114,18 @@ class Reading:
         if type(data) is dict and data.keys() == {_WRAPPER} and not is_named:
             self._wrapped, data = True, data[_WRAPPER]
         if type(data) is list and len(data) == len(texts):
-            self._spread = self._spell_each(texts, data)
+            self._spread = all(map(self._spells, texts.values(), data))
         copies = [i for i, t in texts.items() if self._spread or self._spells(t, data, structured)]
         if not copies and is_named and type(data) is dict:
             inner = data.get(_WRAPPER)
             if type(inner) is list and len(inner) == len(texts):
-                copies = list(texts) if self._spell_each(texts, inner) else []
+                copies = list(texts) if all(map(self._spells, texts.values(), inner)) else []
             copies = copies or [i for i, text in texts.items() if self._spells(text, inner)]
         self._take(copies)
         self._has_text = bool(copies or self._rule)
         if self._wrapped and type(data) is str and (parsed := self._parse(data)) is not None:
             self._quoted, data = True, parsed
         self.value = data
-
-    def _spell_each(self, texts: dict[int, str], items: list[Any]) -> bool:
-        pairs = zip(texts.values(), items, strict=True)
-        return all(self._spells(text, item) for text, item in pairs)
 
     def _spells(self, text: str, *values: Any) -> bool:
         if text in values or is_written_as(values[0], text):

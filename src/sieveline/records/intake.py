@@ -32,8 +32,8 @@ def as_list(source: Any) -> list[Any]:
     elif not isinstance(source, Iterable):
         fix = "pass a list of dicts, or [] if there are none"
     else:
-        is_root_model = hasattr(type(source), "model_dump") and isinstance(contents(source), list)
-        return list(contents(source) if is_root_model else source)
+        root = contents(source) if hasattr(type(source), "model_dump") else None
+        return list(root if isinstance(root, list) else source)
     raise InputError(f"expected a list of records, got {_kind(source)}: {fix}")
 
 

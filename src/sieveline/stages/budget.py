@@ -8,7 +8,7 @@ from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
 from sieveline.engine.run import OVER_BUDGET
 from sieveline.records.intake import Record, Records
-from sieveline.tokens.counting import Serializer, Tokenizer, active_serializer, active_tokenizer
+from sieveline.tokens.counting import Tokenizer, active_serializer, active_tokenizer
 
 RECORD_OVERHEAD = 2  # for the separator and brackets around a record
 
@@ -27,8 +27,8 @@ def trim_to_budget(
     return TRIM_TO_BUDGET.call(records, max_tokens, tokenizer, min_records)
 
 
-def price(record: Record, tokenizer: Tokenizer, serializer: Serializer | None = None) -> int:
-    return tokenizer((serializer or active_serializer())(record)) + RECORD_OVERHEAD
+def price(record: Record, tokenizer: Tokenizer) -> int:
+    return tokenizer(active_serializer()(record)) + RECORD_OVERHEAD
 
 
 def leading_within(
@@ -36,9 +36,8 @@ def leading_within(
 ) -> tuple[int, int]:
     """How many of the leading records fit, and what they cost."""
     spent = kept = 0
-    serializer = active_serializer()
     for record in records:
-        cost = price(record, tokenizer, serializer)
+        cost = price(record, tokenizer)
         if spent + cost > budget and kept >= at_least:
             break
         spent += cost

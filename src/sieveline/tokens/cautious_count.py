@@ -62,7 +62,7 @@ def weigh(data: bytes) -> int:
 def longest_prefix(text: str, cap: int, budget: int) -> int | None:
     """The length of the longest prefix within `budget`, or None if `text` is within `cap`."""
     data = text.encode("utf-8", "surrogatepass")
-    pairs, own, blocks = _pair_weights(data), data.translate(BYTES), _block_weights(data)
+    pairs, own, blocks = _layers(data)
     total = _sum(pairs + own + blocks)
     if total <= _heaviest_within(cap) or not text:
         return None
@@ -104,8 +104,13 @@ def _table() -> Any:
     import numpy
 
     data = numpy.arange(1 << 16, dtype="<u2").tobytes()
-    layers = _pair_weights(data), data.translate(BYTES), _block_weights(data)
+    layers = _layers(data)
     return sum(numpy.frombuffer(layer, numpy.uint8)[1::2].astype(numpy.uint16) for layer in layers)
+
+
+def _layers(data: bytes) -> tuple[bytes, bytes, bytes]:
+    """Each byte's weight for its pair, its value and its block, at the byte's own index."""
+    return _pair_weights(data), data.translate(BYTES), _block_weights(data)
 
 
 def _pair_weights(data: bytes) -> bytes:

@@ -87,7 +87,7 @@ class Funnel:
             return
         self.received.records_out += run.records_in
         self.received.tokens_after += run.tokens_before
-        self.delivered.records_out += len(run.delivered)
+        self.delivered.records_out += run.records_out
         self.delivered.tokens_after += run.tokens_after
         repeats: dict[str, int] = {}
         for step in run.steps:

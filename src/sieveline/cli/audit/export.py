@@ -55,10 +55,7 @@ def export(
     protocol: Literal["http", "grpc"] | None,
     follow: bool,
     from_start: bool,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
-    tenant: str | None,
+    query: Query,
 ) -> None:
     """Send runs to an OTLP collector, or to a file.
 
@@ -74,7 +71,7 @@ def export(
     """
     from sieveline.audit.export.watcher import Watcher
 
-    query, watcher = options.query_from(since, until, tool, tenant), Watcher(_note)
+    watcher = Watcher(_note)
     signals = list(dict.fromkeys(signal))
     if output is None and form is None:
         _to_collector(audit, query, watcher, to, signals, protocol, follow, from_start)

@@ -6,6 +6,7 @@ from itertools import islice
 import click
 
 from sieveline.audit.answers import Answer, summary
+from sieveline.audit.store import Query
 from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
@@ -25,15 +26,7 @@ _HEADINGS = ("time (UTC)", "run", "tool", "tenant", "policy", "records", "tokens
     help="The latest N. Default: 50, or all with --json.",
 )
 @options.json_flag
-def list_(
-    audit: str | None,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
-    tenant: str | None,
-    limit: int | None,
-    as_json: bool,
-) -> None:
+def list_(audit: str | None, query: Query, limit: int | None, as_json: bool) -> None:
     """List runs, oldest first.
 
     \b
@@ -41,7 +34,6 @@ def list_(
       sieveline audit list --since 24h --tool search
       sieveline audit list --since 2026-03-31 --until 2026-03-31 --json
     """
-    query = options.query_from(since, until, tool, tenant)
     altered: list[Answer] = []
 
     def summaries() -> Iterator[Answer]:

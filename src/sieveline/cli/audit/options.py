@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -32,13 +34,22 @@ _FILTERS = (
 
 
 def filters(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that `query_from` takes."""
+    """Adds the options that choose runs. The command gets them as one `query`."""
+
+    @wraps(command)
+    def with_query(
+        since: str | None, until: str | None, tool: str | None, tenant: str | None, **others: Any
+    ) -> None:
+        command(query=_query_from(since, until, tool, tenant), **others)
+
     for option in reversed(_FILTERS):
-        command = option(command)
-    return command
+        option(with_query)
+    return with_query
 
 
-def query_from(since: str | None, until: str | None, tool: str | None, tenant: str | None) -> Query:
+def _query_from(
+    since: str | None, until: str | None, tool: str | None, tenant: str | None
+) -> Query:
     start = None if since is None else parse_time(since)
     end = None if until is None else parse_time(until, end_of_day=True)
     if start is not None and end is not None and start > end:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sieveline.audit.answers import one_run
+from sieveline.audit.store import Query
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, bind_option, named_values, say
 from sieveline.engine.run import Fate
 from sieveline.errors import AuditError, InputError
-from sieveline.integrations.reading import shape_again
 
 if TYPE_CHECKING:
     from sieveline.audit.replay import Difference, Replay
@@ -38,10 +38,7 @@ def replay(
     arg: Sequence[str],
     bound: Sequence[str],
     audit: str | None,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
-    tenant: str | None,
+    query: Query,
     as_json: bool,
 ) -> None:
     """Run captured inputs again, and compare the results.
@@ -56,11 +53,11 @@ def replay(
       sieveline audit replay --since 7d --policy stricter.toml
     """
     from sieveline.audit import replay as replaying
+    from sieveline.integrations.reading import shape_again
     from sieveline.policy.policy import Policy
 
     if bound and policy is None:
         raise InputError("--bind goes with --policy; a run is replayed with its own values")
-    query = options.query_from(since, until, tool, tenant)
     other = Policy.load(policy) if policy else None
     values = named_values("--arg", arg), named_values("--bind", bound)
     outcomes: Counter[str] = Counter()

@@ -44,10 +44,7 @@ def report(
     output: str,
     checkpoint: Sequence[str],
     detail: int,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
-    tenant: str | None,
+    query: Query,
 ) -> None:
     """Verify the log, and write an HTML page about it.
 
@@ -58,7 +55,6 @@ def report(
       sieveline audit report --since 7d -o week.html
       sieveline audit report --checkpoint checkpoint.txt
     """
-    query = options.query_from(since, until, tool, tenant)
     findings = write_report(audit, query, output, options.checkpoints_from(checkpoint), detail)
     if output != "-":
         embedded = f"{len(findings.embedded):,} of {findings.totals.all.runs:,} runs"

@@ -3,6 +3,7 @@
 import click
 
 from sieveline.audit.answers import Answer, details, one_run
+from sieveline.audit.store import Query
 from sieveline.cli.audit import display, options
 from sieveline.cli.common import audit_option, say, write_json
 from sieveline.tokens.json_text import to_json
@@ -13,15 +14,7 @@ from sieveline.tokens.json_text import to_json
 @audit_option
 @options.filters
 @options.json_flag
-def show(
-    run_id: str,
-    audit: str | None,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
-    tenant: str | None,
-    as_json: bool,
-) -> None:
+def show(run_id: str, audit: str | None, query: Query, as_json: bool) -> None:
     """Show one run's stages, records and policy.
 
     `list` and `why` print the start of each run's id, which is enough.
@@ -31,7 +24,6 @@ def show(
       sieveline audit show f23d9bfa
       sieveline audit show f23d9bfa --json
     """
-    query = options.query_from(since, until, tool, tenant)
     with options.opened(audit) as store:
         run = details(store, one_run(store, run_id, query))
     with display.distrusting([run]):

@@ -17,15 +17,7 @@ _NEEDS_KEY = "An id that was stored redacted or shortened is found only with the
 @audit_option
 @options.filters
 @options.json_flag
-def why(
-    record_id: str,
-    audit: str | None,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
-    tenant: str | None,
-    as_json: bool,
-) -> None:
+def why(record_id: str, audit: str | None, query: Query, as_json: bool) -> None:
     """Say what became of a record, and under which policy.
 
     There is a line for each time that it was seen. A run takes ids from the field that its
@@ -37,7 +29,6 @@ def why(
       sieveline audit why 'https://example.com/?page=2' --tenant acme --json
       sieveline audit why -- -42
     """
-    query = options.query_from(since, until, tool, tenant)
     with options.opened(audit) as store:
         found, lack = answers.why(store, record_id, query), answers.missing_key(store)
         if lack and not found:
