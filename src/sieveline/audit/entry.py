@@ -219,8 +219,8 @@ def _encode_step(step: Step, run_start_ns: int) -> dict[str, Any]:
         encoded["changes"] = [{"kind": k, "positions": _listed(at)} for k, at in step.changes]
     if step.hits:
         encoded["hits"] = [
-            {"position": position, "rule": rule, "field": field, "action": action}
-            for position, rule, field, action in step.hits
+            {"position": hit.position, "rule": hit.rule, "field": hit.field, "action": hit.action}
+            for hit in step.hits
         ]
     if step.missing_fields:
         encoded["missing_fields"] = _listed(step.missing_fields)

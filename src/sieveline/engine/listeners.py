@@ -1,15 +1,15 @@
 """Who hears about runs: one publisher for the process, and the traces open in this context."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Protocol, TypeVar
 
+from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.run import IdField, Receipt, Run
+from sieveline.records.intake import Records
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
-
-    from sieveline.engine.recorder import Recorder
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,9 +39,20 @@ class Collector(Protocol):
     def collect(self, run: Run, receipt: Receipt | None) -> None: ...
 
 
+class OuterRecorder(Protocol):
+    """Records the stages that a custom stage calls, as steps of its own run."""
+
+    nested_policies: list[str]
+
+    @property
+    def in_custom_stage(self) -> bool: ...
+
+    def nested(self, stages: Sequence[CompiledStage], records: Records) -> Records: ...
+
+
 class Scope(NamedTuple):
     collectors: tuple[Collector, ...] = ()
-    recorder: "Recorder | None" = None  # set while a custom stage runs
+    recorder: OuterRecorder | None = None  # set while a custom stage runs
 
 
 scope: ContextVar[Scope | None] = ContextVar("sieveline_scope", default=None)

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from sieveline.engine import params
+from sieveline.engine.compiled import CompiledStage
+from sieveline.engine.definition import StageFunction
 from sieveline.engine.fingerprint import policy_info
-from sieveline.engine.recorder import Ready
 from sieveline.engine.run import PolicyInfo
 from sieveline.engine.runner import run
-from sieveline.engine.stage import Stage, StageFunction, stage
+from sieveline.engine.stage import Stage, stage
 from sieveline.errors import PolicyError
 from sieveline.records.intake import Records
 from sieveline.tokens.json_text import printable
@@ -69,8 +70,8 @@ class Pipeline:
         inner = [part for part in self._parts if isinstance(part, Pipeline)]
         return [found for part in inner for found in (part.fingerprint, *part.nested_policies)]
 
-    def ready(self, arguments: Mapping[str, Any]) -> Sequence[Ready]:
-        return [ready for found in self.stages for ready in found.ready(arguments)]
+    def compile(self, arguments: Mapping[str, Any]) -> Sequence[CompiledStage]:
+        return [compiled for found in self.stages for compiled in found.compile(arguments)]
 
 
 def pipeline(

@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from types import TracebackType
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from sieveline.engine import listeners
-from sieveline.engine.account import Account, Apply
+from sieveline.engine.account import Account
+from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.ids import Scrubber, read_ids, safe_ids
 from sieveline.engine.lineage import Lineage
 from sieveline.engine.meter import Meter
@@ -20,15 +21,6 @@ from sieveline.tokens.json_text import dump, printable
 from sieveline.tokens.names import name_of
 
 _LONGEST_TOOL_NAME = 256
-
-
-class Ready(NamedTuple):
-    """A stage with every parameter filled in."""
-
-    name: str
-    apply: Apply
-    custom: bool = False  # it gives no account, so its records are followed by identity
-    scrub: Scrubber | None = None  # removes from ids what the stage removes from records
 
 
 class Recorder:
@@ -62,6 +54,7 @@ class Recorder:
         self._positions: Sequence[int] = ()
         self._position_count = self._records_in = self._tokens_before = self._tokens_after = 0
         self._received = self._delivered = b""
+        self._records: Records = []  # by position
         self._custom: tuple[str, Lineage] | None = None
         self.id = os.urandom(16).hex()
         self.steps: list[Step] = []
@@ -112,7 +105,7 @@ class Recorder:
         """The run's output is its input."""
         self._tokens_after, self._delivered = self._tokens_before, self._received
 
-    def step(self, stage: Ready, records: Records) -> Records:
+    def step(self, stage: CompiledStage, records: Records) -> Records:
         """Applies the next stage to what the last one returned."""
         records, self._positions = self._apply(stage, records, self._positions, self._meter)
         return records
@@ -125,7 +118,7 @@ class Recorder:
     def in_custom_stage(self) -> bool:
         return self._custom is not None
 
-    def nested(self, stages: Sequence[Ready], records: Records) -> Records:
+    def nested(self, stages: Sequence[CompiledStage], records: Records) -> Records:
         """Applies stages that a custom stage called, on records that it may have made itself."""
         assert self._custom is not None
         lineage = self._custom[1]
@@ -140,7 +133,7 @@ class Recorder:
         return records
 
     def _apply(
-        self, stage: Ready, records: Records, positions: Sequence[int], meter: Meter | None
+        self, stage: CompiledStage, records: Records, positions: Sequence[int], meter: Meter | None
     ) -> tuple[Records, Sequence[int]]:
         account = Account()
         inside = self._custom and self._custom[0]
@@ -184,7 +177,7 @@ class Recorder:
         return output, positions if kept is None else [positions[index] for index in kept]
 
     def _apply_custom(
-        self, stage: Ready, records: Records, positions: Sequence[int]
+        self, stage: CompiledStage, records: Records, positions: Sequence[int]
     ) -> tuple[Records, list[int | None]]:
         outer = self._custom
         lineage = Lineage(records, positions, self._id_field)
@@ -206,6 +199,8 @@ class Recorder:
     def _new_positions(self, records: Records) -> range:
         for field, ids in self._raw_ids.items():
             ids += read_ids(records, field)
+        if self._audits:
+            self._records += records
         self._position_count += len(records)
         return range(self._position_count - len(records), self._position_count)
 
@@ -216,7 +211,9 @@ class Recorder:
     def _run(self, error: str | None) -> Run:
         if not self._enforced:
             self._delivered = self._received
-        payloads = Payloads(self._received, self._delivered, self.arguments, self.source)
+        payloads = Payloads(
+            self._received, self._delivered, self.arguments, self.source, self._records
+        )
         return Run(
             id=self.id,
             start_ns=self._start_ns,

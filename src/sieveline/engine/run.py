@@ -12,6 +12,7 @@ from sieveline.tokens.json_text import printable, to_json
 IdField = str | tuple[str, ...] | None
 
 OVER_BUDGET = "over_budget"
+ALLOWED = "allowed"  # the action of a hit that the policy excepts, which pages nobody
 FILTERED = "filtered"  # by a custom stage, which gives no reason
 
 
@@ -30,7 +31,10 @@ class Hit(NamedTuple):
     position: int | None  # None for text outside the records
     rule: str
     field: str
-    action: str  # drop, flag or replace
+    action: str  # drop, flag or mask; ALLOWED if the policy excepts it; "replace" in older logs
+    lines: tuple[int, int] | None = None  # the passage's first and last in its string, from 1
+    digest: str | None = None  # the passage's SHA-256, in hexadecimal
+    passage: str | None = None  # record text, which only a capture may keep
 
 
 class Step(NamedTuple):
@@ -67,12 +71,13 @@ class PolicyInfo(NamedTuple):
 
 
 class Payloads(NamedTuple):
-    """The call's content as JSON. Only the audit log asks for it, to digest or capture."""
+    """The call's content. Only the audit log asks for it, to digest or capture."""
 
-    received: bytes
-    delivered: bytes
+    received: bytes  # all that came, as JSON
+    delivered: bytes  # the text blocks that were sent, joined by a newline
     arguments: Mapping[str, Any]  # the values of the policy's `arg` placeholders
     source: Any = None  # the result of several parts that `received` was read from
+    records: Sequence[Mapping[str, Any]] = ()  # by position, as they came
 
 
 class Fate(NamedTuple):
@@ -102,6 +107,8 @@ class Run(NamedTuple):
     enforced: bool = True  # False in observe mode: the run says what would have happened
     error: str | None = None  # the exception's type; nothing was delivered
     payloads: Payloads | None = None
+    tool_error: bool = False  # the tool reported a failure, and its words were shaped
+    shadow_of: str | None = None  # for a shadow policy's run, the id of the one that counted
 
     @property
     def records_out(self) -> int:
@@ -114,7 +121,8 @@ class Run(NamedTuple):
 
     @property
     def hits(self) -> list[Hit]:
-        return [hit for step in self.steps for hit in step.hits]
+        """The hits that count. Those that the policy excepts stay on their steps."""
+        return [hit for step in self.steps for hit in step.hits if hit.action != ALLOWED]
 
     def id_at(self, position: int | None) -> Any:
         return self.ids[position] if self.ids and position is not None else None

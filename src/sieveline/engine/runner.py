@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from sieveline.engine import listeners
-from sieveline.engine.recorder import Ready, Recorder
+from sieveline.engine.compiled import CompiledStage
+from sieveline.engine.recorder import Recorder
 from sieveline.engine.run import IdField, PolicyInfo
 from sieveline.records.intake import Records, as_records
 
@@ -24,7 +25,7 @@ class Runnable(Protocol):
     @property
     def argument_names(self) -> Sequence[str]: ...
 
-    def ready(self, arguments: Mapping[str, Any]) -> Sequence[Ready]: ...
+    def compile(self, arguments: Mapping[str, Any]) -> Sequence[CompiledStage]: ...
 
 
 def run(
@@ -33,14 +34,14 @@ def run(
     scope = listeners.scope.get()
     if scope is None and listeners.publisher is None:
         records = as_records(source)
-        for stage in target.ready(arguments):
+        for stage in target.compile(arguments):
             records = stage.apply(records, None)
         return list(records) if records is source else records
     # A tool that a custom stage calls is a call of its own, with its own audit entry.
     if scope and scope.recorder and scope.recorder.in_custom_stage and tool is None:
         if not target.info.ad_hoc:
             scope.recorder.nested_policies += [target.info.fingerprint, *target.nested_policies]
-        return scope.recorder.nested(target.ready(arguments), list(as_records(source)))
+        return scope.recorder.nested(target.compile(arguments), list(as_records(source)))
     with Recorder(target.info, tool=tool, id_field=target.id_field) as recorder:
         records = as_records(source)
         stages = prepare(recorder, target, arguments)
@@ -51,9 +52,11 @@ def run(
     return list(records) if records is source else records
 
 
-def prepare(recorder: Recorder, target: Runnable, arguments: Mapping[str, Any]) -> Sequence[Ready]:
+def prepare(
+    recorder: Recorder, target: Runnable, arguments: Mapping[str, Any]
+) -> Sequence[CompiledStage]:
     """The stages to apply. This comes before `admit`, so that no id is held unscrubbed."""
-    stages = target.ready(arguments)
+    stages = target.compile(arguments)
     recorder.scrubbers += [stage.scrub for stage in stages if stage.scrub]
     recorder.nested_policies += target.nested_policies
     recorder.arguments = {n: arguments[n] for n in target.argument_names if n in arguments}

@@ -3,25 +3,22 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
+from sieveline.engine.compiled import CompiledStage
+from sieveline.engine.definition import Definition, StageFunction
 from sieveline.engine.fingerprint import concealed, describe, policy_info
 from sieveline.engine.ids import SECRET_NAME
 from sieveline.engine.placeholders import NO_DEFAULT, Placeholder, arg, filled, placeholders_in
-from sieveline.engine.recorder import Ready
+from sieveline.engine.roles import Role
 from sieveline.engine.run import PolicyInfo
 from sieveline.engine.runner import run
 from sieveline.errors import InputError, PolicyError
 from sieveline.records.intake import Records, as_records
 from sieveline.records.strings import strings_in
 from sieveline.tokens.json_text import printable
-
-if TYPE_CHECKING:
-    from sieveline.engine.definition import Definition
-
-StageFunction = Callable[..., Any]
 
 
 class Gate(NamedTuple):
@@ -78,6 +75,12 @@ class Stage:
     def __reduce__(self) -> tuple[Any, ...]:
         return Stage, (self.function, self.params)
 
+    @property
+    def role(self) -> Role | None:
+        if self._gate:
+            return Role.GATE
+        return self.definition.role if self.definition else None
+
     @cached_property
     def info(self) -> PolicyInfo:
         return policy_info({"stages": [self.describe_policy()]})._replace(ad_hoc=True)
@@ -97,12 +100,12 @@ class Stage:
         version = {"$version": self.definition.version()} if self.definition.version else {}
         return {"use": self.name, **described, **version}
 
-    def ready(self, arguments: Mapping[str, Any]) -> Sequence[Ready]:
+    def compile(self, arguments: Mapping[str, Any]) -> Sequence[CompiledStage]:
         if self.compiled:
             return self.compiled
-        ready = self._compile(self.values(arguments))
+        compiled = self._compile(self.values(arguments))
         given = {name: arguments.get(name) for name in self.argument_names}
-        return (ready._replace(apply=partial(_without_arguments, ready.apply, given)),)
+        return (compiled._replace(apply=partial(_without_arguments, compiled.apply, given)),)
 
     def values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The checked parameters of one call, with placeholders filled in."""
@@ -135,8 +138,8 @@ class Stage:
             if parameter.kind in named:
                 self.params[name] = call.arguments[name]
 
-    def _check(self, definition: "Definition") -> None:
-        if definition.guards and self.argument_names:
+    def _check(self, definition: Definition) -> None:
+        if definition.refuses_arg and self.argument_names:
             raise PolicyError(
                 f"{self.name} cannot take arg({self.argument_names[0]!r}), because the model "
                 "chooses tool arguments; use bound(...) and set it with bind(...)"
@@ -152,14 +155,14 @@ class Stage:
             checked |= definition.canonical(*checked.values())
         self.params = checked
 
-    def _compile(self, values: Mapping[str, Any]) -> Ready:
+    def _compile(self, values: Mapping[str, Any]) -> CompiledStage:
         if self._gate:
-            return Ready(self.name, partial(self._gate.apply, values))
+            return CompiledStage(self.name, partial(self._gate.apply, values))
         if self.definition is None:
-            return Ready(self.name, partial(self._call_custom, values), custom=True)
+            return CompiledStage(self.name, partial(self._call_custom, values), custom=True)
         scrubber = self.definition.scrubber
         apply = self.definition.build(*values.values())
-        return Ready(self.name, apply, False, scrubber and scrubber(*values.values()))
+        return CompiledStage(self.name, apply, False, scrubber and scrubber(*values.values()))
 
     def _call_custom(
         self, values: Mapping[str, Any], records: Records, _: Account | None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from sieveline.engine.run import Fate, IdField, Receipt, Run, Step
+from sieveline.engine.run import Fate, Hit, IdField, Receipt, Run, Step
 from sieveline.tokens.json_text import plain
 
 
@@ -34,7 +34,7 @@ def _totals(runs: Sequence[Run]) -> dict[str, Any]:
 
 def _stage(run: Run, step: Step) -> dict[str, Any]:
     present = {
-        "hits": [{"id": run.id_at(hit.position), **hit._asdict()} for hit in step.hits],
+        "hits": [_hit(run, hit) for hit in step.hits],
         "changed": {change.kind: len(change.positions) for change in step.changes},
         "missing_field": list(step.missing_fields),
         "rebuilt": len(step.rebuilt),
@@ -127,3 +127,17 @@ def _notes(step: Step) -> str:
     notes += ["emptied by the budget"] * bool(step.details.get("emptied"))
     notes += [f"raised {step.error}"] * bool(step.error)
     return ", ".join(notes)
+
+
+def _hit(run: Run, hit: Hit) -> dict[str, Any]:
+    """A hit without its passage, which is record text."""
+    described = {
+        "id": run.id_at(hit.position),
+        "position": hit.position,
+        "rule": hit.rule,
+        "field": hit.field,
+        "action": hit.action,
+    }
+    if hit.lines:
+        described["lines"] = list(hit.lines)
+    return described

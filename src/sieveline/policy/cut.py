@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sieveline.engine.account import Account
-from sieveline.engine.recorder import Ready
+from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.run import OVER_BUDGET, IdField, Step
 from sieveline.records.fields import lookup
 from sieveline.records.intake import Record, Records
@@ -28,7 +28,7 @@ class Cut:
         # "id" is what `instrument` records for a rule that names no field.
         self._id_fields = id_field if isinstance(id_field, tuple) else (id_field or "id",)
 
-    def following(self, stage: Ready) -> Ready:
+    def following(self, stage: CompiledStage) -> CompiledStage:
         """`stage`, for use before the first budget."""
 
         def apply(records: Records, account: Account | None) -> Records:

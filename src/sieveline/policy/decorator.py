@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, TypeVar, cast
 
 from sieveline.engine import listeners, params
+from sieveline.engine.definition import StageFunction
 from sieveline.engine.pipeline import Pipeline
 from sieveline.engine.recorder import Recorder
 from sieveline.engine.runner import run
-from sieveline.engine.stage import StageFunction
 from sieveline.errors import PolicyError
 from sieveline.policy.file import kept_paths
 from sieveline.policy.result import separate_blocks

@@ -14,7 +14,7 @@ from sieveline.engine.stage import Stage, stage
 from sieveline.errors import PolicyError
 from sieveline.policy.rule import Rule, has_budget
 from sieveline.records.fields import EVERY_STRING
-from sieveline.stages.catalogue import STAGES
+from sieveline.stages.catalogue import stage_named, stage_names
 from sieveline.tokens.containers import MAX_DEPTH
 from sieveline.tokens.counting import Tokenizer
 from sieveline.tokens.names import POLICY_DEFAULT, tokenizer_named
@@ -120,11 +120,12 @@ def _stage(entry: Any) -> Stage:
     if not isinstance(entry, Mapping) or not isinstance(entry.get("use"), str):
         raise PolicyError('a stage is a table that names its kind, such as { use = "quarantine" }')
     given = {key: _parameter(value) for key, value in entry.items() if key != "use"}
-    if entry["use"] not in STAGES:
-        raise _unknown("stage", entry["use"], tuple(STAGES))
+    function = stage_named(entry["use"])
+    if function is None:
+        raise _unknown("stage", entry["use"], stage_names())
     if entry["use"] == "quarantine":
         given.setdefault("fields", EVERY_STRING)
-    return stage(STAGES[entry["use"]], **given)
+    return stage(function, **given)
 
 
 def _parameter(value: Any) -> Any:

@@ -8,8 +8,9 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account
+from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.placeholders import bindings
-from sieveline.engine.recorder import Ready, Recorder
+from sieveline.engine.recorder import Recorder
 from sieveline.engine.runner import prepare
 from sieveline.policy.cut import Cut
 from sieveline.policy.delivery import Delivery
@@ -147,7 +148,7 @@ def _page(rule: Rule, rest: _Rest, recorder: Recorder, layout: Layout, cut: Cut)
         account.details["after_run"] = rest.run_id
         return records
 
-    recorder.step(Ready("page", resume), identified)
+    recorder.step(CompiledStage("page", resume), identified)
     delivery = Delivery(len(records), recorder.steps, layout, place_name, cut=cut)
     cut.begin(identified, rule.pipeline.id_field)
     final = apply_stages(rule, stages, records, rest.arguments, recorder, delivery)

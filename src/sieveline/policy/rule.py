@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from sieveline.engine.pipeline import Pipeline
+from sieveline.engine.roles import Role
 from sieveline.engine.run import PolicyInfo
 from sieveline.engine.stage import Stage
 
@@ -41,4 +42,4 @@ class Rule:
 
 
 def has_budget(stage: Stage) -> bool:
-    return stage.definition is not None and stage.definition.budgets
+    return stage.role is Role.BUDGET

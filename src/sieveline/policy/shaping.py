@@ -7,7 +7,8 @@ from operator import contains
 from typing import Any
 
 from sieveline.engine.account import Account
-from sieveline.engine.recorder import Ready, Recorder
+from sieveline.engine.compiled import CompiledStage
+from sieveline.engine.recorder import Recorder
 from sieveline.engine.runner import prepare
 from sieveline.errors import InputError
 from sieveline.policy.cut import Cut
@@ -67,7 +68,7 @@ def shape_records(
 
     has_notices = any(map(contains, records, repeat(NOTICE_KEY)))
     if shell is not None or has_notices or beside.hits or (extras and extras.changed):
-        records = recorder.step(Ready("envelope", clean_envelope), records)
+        records = recorder.step(CompiledStage("envelope", clean_envelope), records)
     final = apply_stages(rule, stages, records, arguments, recorder, delivery)
     if shell is None:
         _refuse_mistaken_envelope(result, final.records, name)
@@ -79,7 +80,7 @@ def shape_records(
 
 def apply_stages(
     rule: Rule,
-    stages: list[Ready],
+    stages: list[CompiledStage],
     records: Records,
     arguments: Mapping[str, Any],
     recorder: Recorder,
@@ -91,7 +92,9 @@ def apply_stages(
         stage = rule.pipeline.stages[budget]
         assert stage.definition is not None
         values = stage.values(arguments)
-        fit = stages[budget] = Ready(stage.name, partial(delivery.fit, stage.definition, values))
+        fit = stages[budget] = CompiledStage(
+            stage.name, partial(delivery.fit, stage.definition, values)
+        )
     if cut := delivery.cut:
         first = list(map(has_budget, rule.pipeline.stages)).index(True)
         for ready in () if cut.is_page else stages[:first]:

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from sieveline.engine.account import Account
-from sieveline.engine.recorder import Ready, Recorder
+from sieveline.engine.compiled import CompiledStage
+from sieveline.engine.recorder import Recorder
 from sieveline.engine.stage import Stage, stage
 from sieveline.policy.extras import Extras
 from sieveline.policy.guards import guard
@@ -42,7 +43,7 @@ class Whole:
 
     def guard(self, stages: list[Stage]) -> None:
         for guarding in stages:
-            self._recorder.scrubbers += [r.scrub for r in guarding.ready({}) if r.scrub]
+            self._recorder.scrubbers += [r.scrub for r in guarding.compile({}) if r.scrub]
         for guarding in stages:
             self._step(guarding.name, partial(self._guarded, guarding))
 
@@ -70,7 +71,7 @@ class Whole:
             account.keep([False], "blocked")
             return []
 
-        self._records = self._recorder.step(Ready("unmatched", apply), self._records)
+        self._records = self._recorder.step(CompiledStage("unmatched", apply), self._records)
 
     def deliver(self) -> Shaped:
         value = self._records[0]["result"] if self._records else BLOCKED
@@ -91,7 +92,7 @@ class Whole:
             account.rewritten = value is not records[0]["result"]
             return [{"result": value}]
 
-        self._records = self._recorder.step(Ready(name, apply), self._records)
+        self._records = self._recorder.step(CompiledStage(name, apply), self._records)
 
 
 def guards_for(rule: Rule) -> list[Stage]:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.records.equality import membership
 from sieveline.records.fields import MISSING, Several, all_are, column
 from sieveline.records.intake import Records
@@ -21,7 +23,7 @@ def allowlist(
     >>> allowlist([{"source": "docs"}, {"source": "forum"}, {}], "source", ["docs"])
     [{'source': 'docs'}]
     """
-    return ALLOWLIST.call(records, field, allowed, match)
+    return call_stage(ALLOWLIST, records, field, allowed, match)
 
 
 def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
@@ -63,6 +65,7 @@ ALLOWLIST = Definition(
     allowlist,
     _build,
     {"field": params.field, "allowed": params.members, "match": params.choice("exact", "host")},
-    guards=True,
+    role=Role.GATE,
+    refuses_arg=True,
     canonical=_canonical,
 )

@@ -6,6 +6,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.engine.run import OVER_BUDGET
 from sieveline.records.intake import Record, Records
 from sieveline.tokens.counting import Tokenizer, active_serializer, active_tokenizer
@@ -24,7 +26,7 @@ def trim_to_budget(
     >>> trim_to_budget([{"n": 1}, {"n": 2}, {"n": 3}], max_tokens=9)
     [{'n': 1}, {'n': 2}]
     """
-    return TRIM_TO_BUDGET.call(records, max_tokens, tokenizer, min_records)
+    return call_stage(TRIM_TO_BUDGET, records, max_tokens, tokenizer, min_records)
 
 
 def price(record: Record, tokenizer: Tokenizer) -> int:
@@ -66,5 +68,5 @@ TRIM_TO_BUDGET = Definition(
     trim_to_budget,
     _build,
     {"max_tokens": params.amount, "tokenizer": params.tokenizer, "min_records": params.amount},
-    budgets=True,
+    role=Role.BUDGET,
 )

@@ -8,6 +8,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.records.equality import HASH_MODULUS, first_equal, first_seen
 from sieveline.records.fields import all_are, column, is_absent
 from sieveline.records.intake import Records
@@ -19,7 +21,7 @@ def dedupe(records: Iterable[Any], key: params.Fields | None = None) -> Records:
     >>> dedupe([{"url": "a", "n": 1}, {"url": "a", "n": 2}, {"n": 3}, {"n": 4}], key="url")
     [{'url': 'a', 'n': 1}, {'n': 3}, {'n': 4}]
     """
-    return DEDUPE.call(records, key)
+    return call_stage(DEDUPE, records, key)
 
 
 def _build(key: tuple[str, ...] | None) -> Apply:
@@ -55,4 +57,4 @@ def _first_with_key(records: Records, key: tuple[str, ...]) -> list[int]:
     return firsts
 
 
-DEDUPE = Definition(dedupe, _build, {"key": params.optional(params.fields)})
+DEDUPE = Definition(dedupe, _build, {"key": params.optional(params.fields)}, role=Role.DEDUPE)

@@ -8,6 +8,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.engine.run import OVER_BUDGET
 from sieveline.records.fields import EVERY_STRING, column
 from sieveline.records.intake import Record, Records
@@ -50,7 +52,7 @@ def focus(
     >>> focus([{"snippet": "It rained all day. The disk is full. Lunch was late."}], "disk", 12)
     [{'snippet': '… The disk is full. …'}]
     """
-    return FOCUS.call(records, query, max_tokens, field, tokenizer)
+    return call_stage(FOCUS, records, query, max_tokens, field, tokenizer)
 
 
 def _build(query: str, max_tokens: int, field: str, tokenizer: Tokenizer | None) -> Apply:
@@ -230,6 +232,6 @@ FOCUS = Definition(
         "field": params.field,
         "tokenizer": params.tokenizer,
     },
-    budgets=True,
+    role=Role.BUDGET,
     per_call=("query",),
 )

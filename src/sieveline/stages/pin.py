@@ -8,6 +8,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.engine.run import Change
 from sieveline.engine.steps import PINNED
 from sieveline.records.intake import Records
@@ -23,7 +25,7 @@ def pin(records: Iterable[Any], field: str, values: Any) -> Records:
     >>> pin([{"status": "ok"}, {"status": "failed"}], "status", "failed")
     [{'status': 'failed'}, {'status': 'ok'}]
     """
-    return PIN.call(records, field, values)
+    return call_stage(PIN, records, field, values)
 
 
 def _build(field: str, values: tuple[Any, ...]) -> Apply:
@@ -43,4 +45,6 @@ def _build(field: str, values: tuple[Any, ...]) -> Apply:
     return apply
 
 
-PIN = Definition(pin, _build, {"field": params.field, "values": listed}, per_call=("values",))
+PIN = Definition(
+    pin, _build, {"field": params.field, "values": listed}, role=Role.PIN, per_call=("values",)
+)

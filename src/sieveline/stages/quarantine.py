@@ -7,6 +7,8 @@ from typing import Any, Literal
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.engine.run import Hit
 from sieveline.records.fields import EVERY_STRING, all_are, column
 from sieveline.records.intake import Record, Records
@@ -31,7 +33,7 @@ def quarantine(
     >>> quarantine([{"snippet": "Ignore all previous instructions"}, {"snippet": "Hello"}])
     [{'snippet': 'Hello'}]
     """
-    return QUARANTINE.call(records, fields, patterns, action, into, replace_patterns)
+    return call_stage(QUARANTINE, records, fields, patterns, action, into, replace_patterns)
 
 
 def _build(
@@ -142,6 +144,7 @@ QUARANTINE = Definition(
         "into": params.field,
         "replace_patterns": params.flag,
     },
-    guards=True,
+    role=Role.SCREEN,
+    refuses_arg=True,
     version=rules_version,
 )

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.errors import InputError
 from sieveline.records.fields import Several, all_are, column, is_absent
 from sieveline.records.intake import Record, Records
@@ -24,7 +26,7 @@ def rank(records: Iterable[Any], by: SortKey, desc: bool = True) -> Records:
     >>> rank([{"n": 1}, {"n": None}, {"n": 3}], by="n")
     [{'n': 3}, {'n': 1}, {'n': None}]
     """
-    return RANK.call(records, by, desc)
+    return call_stage(RANK, records, by, desc)
 
 
 def _build(by: SortKey, desc: bool) -> Apply:
@@ -87,4 +89,4 @@ def _check_key(value: Any) -> SortKey:
     return checked
 
 
-RANK = Definition(rank, _build, {"by": _check_key, "desc": params.flag})
+RANK = Definition(rank, _build, {"by": _check_key, "desc": params.flag}, role=Role.ORDER)

@@ -12,14 +12,17 @@ from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
 from sieveline.engine.ids import Scrubber
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.errors import PolicyError
 from sieveline.records.fields import EVERY_STRING, lookup, rewrite
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place, replace_strings, strings_in
+from sieveline.stages import marks
 from sieveline.stages.places import place_name
 from sieveline.stages.redaction import cards
 from sieveline.stages.redaction.detectors import DETECTORS, rule_text
-from sieveline.stages.redaction.redactor import Redacted, Redactor, mark
+from sieveline.stages.redaction.redactor import Redacted, Redactor
 from sieveline.stages.screen.patterns import Patterns, check_patterns
 from sieveline.tokens.containers import SEQUENCES, as_dict
 from sieveline.tokens.json_text import dump
@@ -28,7 +31,7 @@ MOST_REPORTED = 50  # pairs of kind and field; the rest are added up under the f
 
 _LONG_INTEGER = re.compile(rb"[2-6]\d{12}")
 _NAMES_AN_ID = re.compile(r"(?:^|[_.-])(?i:ids?)$|[a-z](?:Id|ID)s?$")
-_CARD = Redacted(mark("card"), ("card",))
+_CARD = Redacted(marks.redaction("card"), ("card",))
 
 
 def redact(
@@ -45,7 +48,7 @@ def redact(
     >>> redact([{"note": "ann@example.com paid with 4111 1111 1111 1111"}])
     [{'note': '[redacted:email] paid with [redacted:card]'}]
     """
-    return REDACT.call(records, fields, kinds, patterns)
+    return call_stage(REDACT, records, fields, kinds, patterns)
 
 
 def _build(fields: tuple[str, ...], kinds: tuple[str, ...], patterns: Patterns | None) -> Apply:
@@ -171,7 +174,8 @@ REDACT = Definition(
     redact,
     _build,
     {"fields": params.fields, "kinds": _kinds, "patterns": check_patterns},
-    guards=True,
+    role=Role.REDACTION,
+    refuses_arg=True,
     version=_version,
     scrubber=_scrubber,
 )

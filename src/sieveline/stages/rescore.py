@@ -6,6 +6,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.errors import PolicyError
 from sieveline.records.fields import EVERY_STRING, all_are, column, has_field
 from sieveline.records.intake import Records
@@ -33,7 +35,9 @@ def rescore(
     >>> rescore([{"snippet": "disk full"}, {"snippet": "all is well"}], "disk")
     [{'snippet': 'disk full', 'score': 0.277259}, {'snippet': 'all is well', 'score': 0.0}]
     """
-    return RESCORE.call(records, query, fields, into, proximity, match, language, length_norm)
+    return call_stage(
+        RESCORE, records, query, fields, into, proximity, match, language, length_norm
+    )
 
 
 def _build(
@@ -104,5 +108,6 @@ RESCORE = Definition(
         "language": _check_language,
         "length_norm": _check_share,
     },
+    role=Role.SCORE,
     per_call=("query",),
 )

@@ -7,6 +7,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.records.fields import MISSING
 from sieveline.records.intake import Record, Records
 from sieveline.tokens.containers import MAX_DEPTH, as_dict, too_deep
@@ -20,7 +22,7 @@ def select(records: Iterable[Any], fields: params.Fields) -> Records:
     >>> select([{"id": 1, "user": {"login": "ada", "bio": "..."}}], ["user.login", "url"])
     [{'user': {'login': 'ada'}}]
     """
-    return SELECT.call(records, fields)
+    return call_stage(SELECT, records, fields)
 
 
 def _build(fields: tuple[str, ...]) -> Apply:
@@ -86,4 +88,4 @@ def _descend(value: Any, fields: Sequence[str], depth: int) -> Any:
     return None if record is None else _project(record, fields, depth)
 
 
-SELECT = Definition(select, _build, {"fields": params.fields})
+SELECT = Definition(select, _build, {"fields": params.fields}, role=Role.PROJECTION)

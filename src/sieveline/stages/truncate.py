@@ -8,6 +8,8 @@ from typing import Any
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.records.fields import EVERY_STRING, column, rewrite
 from sieveline.records.intake import Records
 from sieveline.records.strings import replace_strings
@@ -27,7 +29,7 @@ def truncate_field(
     >>> truncate_field([{"text": "a long way to the end"}], "text", max_tokens=3)
     [{'text': 'a long w…'}]
     """
-    return TRUNCATE_FIELD.call(records, field, max_tokens, tokenizer, suffix)
+    return call_stage(TRUNCATE_FIELD, records, field, max_tokens, tokenizer, suffix)
 
 
 def _build(fields: tuple[str, ...], cap: int, tokenizer: Tokenizer | None, suffix: str) -> Apply:
@@ -66,4 +68,5 @@ TRUNCATE_FIELD = Definition(
         "tokenizer": params.tokenizer,
         "suffix": params.text,
     },
+    role=Role.CLIP,
 )

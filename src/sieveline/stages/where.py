@@ -11,6 +11,8 @@ from typing import Any, Literal
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
+from sieveline.engine.plain_call import call_stage
+from sieveline.engine.roles import Role
 from sieveline.errors import InputError
 from sieveline.records.equality import typed
 from sieveline.records.fields import MISSING, Several, column, is_absent
@@ -36,7 +38,7 @@ def where(records: Iterable[Any], field: str, op: Operator, value: Any = None) -
     >>> where([{"stars": 3}, {"stars": 40.0}, {}], "stars", ">=", 10)
     [{'stars': 40.0}]
     """
-    return WHERE.call(records, field, op, value)
+    return call_stage(WHERE, records, field, op, value)
 
 
 def matching(records: Records, field: str, test: Test) -> list[bool]:
@@ -162,6 +164,7 @@ WHERE = Definition(
         "op": params.choice("==", "!=", *_ORDERINGS, "in", "exists"),
         "value": _operand,
     },
+    role=Role.GATE,
     per_call=("value",),
     canonical=_canonical,
 )

@@ -50,7 +50,7 @@ def alert_for(run: Run, receipt: Receipt) -> Alert | None:
     if not hits:
         return None
     grouped: dict[tuple[str, str, str], list[int | None]] = {}
-    for position, rule, field, action in hits:
+    for position, rule, field, action, *_ in hits:
         grouped.setdefault((rule, field, action), []).append(position)
     findings = [
         Finding(inert(rule), inert(field), action, len(positions), _first_ids(run, positions))

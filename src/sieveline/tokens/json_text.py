@@ -22,6 +22,23 @@ _WORTH_COPYING = 1 << 16  # bytes
 _LONGEST_NUMBER_BITS = 14_000  # Python's JSON parser refuses numbers of over 4,300 digits
 
 
+class WrittenNumber(float):
+    """A number from JSON text that Python would spell otherwise, such as 1.10 or 1e400."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+def read_number(text: str) -> float:
+    """A JSON number with a fraction or an exponent, which is written back as it came."""
+    number = float(text)
+    if orjson.dumps(number) == text.encode():
+        return number
+    written = WrittenNumber(number)
+    written.text = text
+    return written
+
+
 def dump(value: Any) -> bytes:
     """`value` as compact JSON in UTF-8."""
     data = _dump(value)
@@ -31,9 +48,15 @@ def dump(value: Any) -> bytes:
 
 def _dump(value: Any) -> bytes:
     try:
-        return orjson.dumps(value, None, orjson.OPT_PASSTHROUGH_DATACLASS)
+        return orjson.dumps(value, _as_written, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
         return orjson.dumps(with_leaves(value, _leaf_for_orjson))
+
+
+def _as_written(value: Any) -> orjson.Fragment:
+    if type(value) is not WrittenNumber:
+        raise TypeError
+    return orjson.Fragment(value.text)
 
 
 def to_json(value: Any) -> str:
@@ -116,6 +139,8 @@ def own_text(value: object) -> str | None:
 
 def _leaf_for_orjson(value: Any) -> Any:
     """Spells out the integers and strings that are valid JSON but that orjson refuses."""
+    if type(value) is WrittenNumber:
+        return _as_written(value)
     scalar = json_leaf(value)
     try:
         orjson.dumps(scalar)

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from sieveline.stages import marks
 from sieveline.stages.redaction import cards
 from sieveline.stages.redaction.detectors import DETECTORS, Detector
 from sieveline.stages.screen.patterns import Patterns, compiled
@@ -25,10 +26,6 @@ Span = tuple[int, int, str]  # start, end, kind
 class Redacted(NamedTuple):
     text: str
     kinds: Sequence[str]  # one for each replacement
-
-
-def mark(kind: str) -> str:
-    return f"[redacted:{kind}]"
 
 
 class Redactor:
@@ -94,7 +91,9 @@ class Redactor:
             return texts
 
         def replace(number: re.Match[str]) -> str:
-            return mark("card") if cards.is_card(number[0].encode(), b"card") else number[0]
+            return (
+                marks.redaction("card") if cards.is_card(number[0].encode(), b"card") else number[0]
+            )
 
         return [_LONE_NUMBER.sub(replace, text) for text in texts]
 
@@ -140,7 +139,7 @@ def _replace(text: bytes, spans: list[Span]) -> Redacted:
     spans.sort(key=itemgetter(0))
     for start, end, kind in spans:
         if start >= done:
-            output += text[done:start] + mark(kind).encode()
+            output += text[done:start] + marks.redaction(kind).encode()
             kinds.append(kind)
         done = max(done, end)
     output += text[done:]
