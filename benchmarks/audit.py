@@ -19,7 +19,7 @@ from typing import NamedTuple
 import sieveline as sl
 from benchmarks import audit_trials
 from benchmarks.timing import duration, header, row
-from sieveline.audit.log import AuditLog
+from sieveline.audit.audit_log import AuditLog
 from tests.support.opensearch import cluster
 from tests.support.servers import receiving
 

@@ -14,9 +14,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import sieveline as sl
-from sieveline.audit.local import LocalStore
-from sieveline.audit.store import Query
-from sieveline.audit.verify import verify
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.log.store import Query
+from sieveline.audit.log.verify import verify
 
 DISK_FULL = 3  # a writer's exit status
 
@@ -79,7 +79,7 @@ def _outcome(path, returned):
 
 def _write(path, runs, limit):
     """Waits for its input to close, then prints an id after each call that returns."""
-    import sieveline.audit.log  # noqa: F401  (so that the writers reach the file together)
+    import sieveline.audit.audit_log  # noqa: F401  (so that the writers reach the file together)
 
     sl.instrument(log_level="error").close()
     if limit:

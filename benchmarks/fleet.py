@@ -17,14 +17,14 @@ from pathlib import Path
 import sieveline as sl
 from benchmarks.audit import AUDIT, PIPE, records
 from benchmarks.timing import header, row
-from sieveline.audit.answers import why
-from sieveline.audit.chain import Checkpoint
+from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.fleet.shipper import Shipper
 from sieveline.audit.fleet.store import FleetStore
-from sieveline.audit.local import LocalStore
-from sieveline.audit.log import AuditLog
-from sieveline.audit.store import Query
-from sieveline.audit.verify import verify
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.log.store import Query
+from sieveline.audit.log.verify import verify
+from sieveline.audit.queries.answers import why
 from tests.support.opensearch import call, cluster
 from tests.support.servers import running, wait_until
 

@@ -11,7 +11,7 @@ import pytest
 
 import sieveline
 from sieveline import bind, bound, shaped, stage, tokens
-from sieveline.audit.entry import decode_run
+from sieveline.audit.log.entry import decode_run
 from tests.support.audit_logs import entries, verdict
 from tests.support.telemetry import MARKER, Memory
 

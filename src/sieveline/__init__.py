@@ -21,7 +21,7 @@ from sieveline.stages.truncate import truncate_field
 # These load on first use, which halves the time of `import sieveline`.
 _LAZY = {
     "Alert": "telemetry.alerts",
-    "AuditLog": "audit.log",
+    "AuditLog": "audit.audit_log",
     "Instrumentation": "observe.instrumentation",
     "Policy": "policy.policy",
     "Shaped": "policy.result",
@@ -37,7 +37,7 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from sieveline.audit.log import AuditLog
+    from sieveline.audit.audit_log import AuditLog
     from sieveline.observe.instrumentation import Instrumentation, instrument
     from sieveline.policy.decorator import shaped
     from sieveline.policy.policy import Policy

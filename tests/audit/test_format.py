@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sieveline.audit import answers
+from sieveline.audit.queries import answers
 from sieveline.audit.replay import replay
 from tests.support.audit_logs import entries, faults, reading, tamper, write_days
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import sieveline as sl
 from sieveline.audit import rebuild
-from sieveline.audit.log import AuditLog
+from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.replay import replay
 from sieveline.stages.quarantine import QUARANTINE
 from tests.support.audit_logs import PIPE, ROWS, entries, reading, recording, tamper

@@ -4,10 +4,10 @@ import sqlite3
 from contextlib import closing
 
 import sieveline as sl
-from sieveline.audit.chain import Checkpoint
-from sieveline.audit.local import LocalStore
-from sieveline.audit.log import AuditLog
-from sieveline.audit.verify import verify
+from sieveline.audit.audit_log import AuditLog
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.log.verify import verify
 
 DAY = 86_400 * 10**9
 PIPE = sl.pipeline(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain
 
 import sieveline as sl
-from sieveline.audit.local import LocalStore
+from sieveline.audit.log.local import LocalStore
 from tests.support.audit_logs import recording
 from tests.support.strategies import MARKER
 

@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from sieveline import InputError, Policy, bind, trace
-from sieveline.audit.chain import sha256
-from sieveline.audit.database import Database
-from sieveline.audit.entry import encode_run, stored_policy
-from sieveline.audit.schema import Labels, NewEntry, extend
+from sieveline.audit.log.chain import sha256
+from sieveline.audit.log.database import Database
+from sieveline.audit.log.entry import encode_run, stored_policy
+from sieveline.audit.log.schema import Labels, NewEntry, extend
 from sieveline.audit.times import parse_time
 from sieveline.engine.ids import audit_key
 from sieveline.telemetry.spans import minted_receipt

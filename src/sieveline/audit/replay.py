@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from sieveline.audit.answers import intact_policy, is_altered
-from sieveline.audit.chain import content_digest, key_fault
-from sieveline.audit.entry import Document, Entry, decode_run, parse_json, reading
-from sieveline.audit.local import LocalStore
+from sieveline.audit.log.chain import content_digest, key_fault
+from sieveline.audit.log.entry import Document, Entry, decode_run, parse_json, reading
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.queries.answers import intact_policy, is_altered
 from sieveline.audit.rebuild import rebuild
 from sieveline.engine import listeners, runner
 from sieveline.engine.ids import audit_key

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from sieveline.audit.answers import record_fates
-from sieveline.audit.store import Query
+from sieveline.audit.log.store import Query
+from sieveline.audit.queries.answers import record_fates
 from sieveline.cli.audit.display import explanation
 from sieveline.cli.audit.report import write_report
 from sieveline.cli.common import audit_location, audit_option, say

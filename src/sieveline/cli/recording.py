@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from sieveline.audit.log import AuditLog
+from sieveline.audit.audit_log import AuditLog
 from sieveline.cli.common import audit_location
 from sieveline.engine.placeholders import NO_DEFAULT, bind, placeholders_in
 from sieveline.errors import InputError

@@ -7,6 +7,7 @@ positions from `records_in` upwards.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from sieveline.engine.origin import Origin, this_process
 from sieveline.tokens.json_text import printable, to_json
 
 IdField = str | tuple[str, ...] | None
@@ -109,6 +110,7 @@ class Run(NamedTuple):
     payloads: Payloads | None = None
     tool_error: bool = False  # the tool reported a failure, and its words were shaped
     shadow_of: str | None = None  # for a shadow policy's run, the id of the one that counted
+    origin: Origin | None = None  # None stands for this process
 
     @property
     def records_out(self) -> int:
@@ -116,8 +118,32 @@ class Run(NamedTuple):
 
     @property
     def tenant(self) -> str | None:
-        tenant = self.bindings.get("tenant")
-        return None if tenant is None else as_text(tenant)
+        return self._bound_text("tenant")
+
+    @property
+    def user(self) -> str | None:
+        return self._bound_text("user")
+
+    @property
+    def session(self) -> str | None:
+        return self._bound_text("session")
+
+    @property
+    def agent(self) -> str | None:
+        return self._bound_text("agent")
+
+    @property
+    def call(self) -> str | None:
+        """The id of the tool call."""
+        return self._bound_text("call")
+
+    @property
+    def service(self) -> str:
+        return (self.origin or this_process()).service
+
+    @property
+    def host(self) -> str:
+        return (self.origin or this_process()).host
 
     @property
     def hits(self) -> list[Hit]:
@@ -149,6 +175,10 @@ class Run(NamedTuple):
                     fate = fates[position]
                     fates[position] = Fate(*fate[:-1], (*fate.changes, kind))
         return dict(sorted(fates.items()))
+
+    def _bound_text(self, name: str) -> str | None:
+        value = self.bindings.get(name)
+        return None if value is None else as_text(value)
 
 
 class Receipt(NamedTuple):

@@ -117,7 +117,7 @@ def _audit_log(
     given: str | os.PathLike[str] | AuditSink | None, cleanup: ExitStack
 ) -> AuditSink | None:
     if isinstance(given, str | os.PathLike):
-        from sieveline.audit.log import AuditLog
+        from sieveline.audit.audit_log import AuditLog
 
         log = AuditLog(given)
         cleanup.callback(log.close)

@@ -15,14 +15,14 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 import sieveline as sl
-from sieveline.audit.chain import Checkpoint, link, sha256
 from sieveline.audit.export.batches import MAX_REQUEST_BYTES
 from sieveline.audit.export.collector import export
 from sieveline.audit.export.endpoints import endpoints
 from sieveline.audit.export.transports import Unavailable, Undelivered
 from sieveline.audit.export.watcher import Watcher
-from sieveline.audit.prune import prune
-from sieveline.audit.store import Query
+from sieveline.audit.log.chain import Checkpoint, link, sha256
+from sieveline.audit.log.prune import prune
+from sieveline.audit.log.store import Query
 from tests.support.audit_logs import DAY, PIPE, ROWS, entries, reading, tamper, write_days
 from tests.support.exports import AWKWARD_IDS, COMMAND, Several, command, record
 from tests.support.fortnight import write_fortnight

@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
+from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.fleet import background
 from sieveline.audit.fleet.background import BackgroundShipper
 from sieveline.audit.fleet.turns import turn
-from sieveline.audit.log import AuditLog
-from sieveline.audit.prune import prune
+from sieveline.audit.log.prune import prune
 from sieveline.errors import AuditError
 from tests.support.audit_logs import DAY, PIPE, ROWS, entries, reading, recording, write_days
 from tests.support.opensearch import front

@@ -14,17 +14,17 @@ from click.testing import CliRunner
 
 import sieveline as sl
 from benchmarks.fleet import outage_trial
-from sieveline.audit.answers import why
-from sieveline.audit.chain import Checkpoint
+from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.fleet import store as store_module
 from sieveline.audit.fleet.client import Unavailable
 from sieveline.audit.fleet.documents import MAPPING
 from sieveline.audit.fleet.shipper import Shipper
 from sieveline.audit.fleet.store import FleetStore
-from sieveline.audit.log import AuditLog
-from sieveline.audit.prune import prune
-from sieveline.audit.store import Query
-from sieveline.audit.verify import verify
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.prune import prune
+from sieveline.audit.log.store import Query
+from sieveline.audit.log.verify import verify
+from sieveline.audit.queries.answers import why
 from sieveline.cli.main import app
 from sieveline.engine.ids import KEY_VARIABLE
 from sieveline.errors import AuditError

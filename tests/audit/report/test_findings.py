@@ -6,14 +6,14 @@ from functools import cache
 import pytest
 
 import sieveline as sl
-from sieveline.audit.chain import Checkpoint
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.store import Query
 from sieveline.audit.report import page
 from sieveline.audit.report.charts import chart
 from sieveline.audit.report.differences import differences
 from sieveline.audit.report.findings import gather
 from sieveline.audit.report.page import render
 from sieveline.audit.report.totals import MOST_BARS, Sums, Timeline
-from sieveline.audit.store import Query
 from tests.support.audit_logs import DAY, entries, reading, tamper, write_days
 from tests.support.exports import Several, record
 

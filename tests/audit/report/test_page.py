@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sieveline as sl
-from sieveline.audit.log import AuditLog
+from sieveline.audit.audit_log import AuditLog
 from tests.support.audit_logs import ROWS, recording, tamper, write_days
 from tests.support.browser import chromium
 from tests.support.exports import AWKWARD_IDS, command, record

@@ -7,7 +7,7 @@ from contextlib import redirect_stderr
 import pytest
 
 import sieveline as sl
-from sieveline.audit.log import AuditLog
+from sieveline.audit.audit_log import AuditLog
 from sieveline.cli.audit import audit as commands
 from sieveline.cli.audit import progress
 from sieveline.cli.main import main

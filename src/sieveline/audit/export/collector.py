@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 
-from sieveline.audit.entry import RUN, Document, Entry, reading
 from sieveline.audit.export import otlp_proto
 from sieveline.audit.export.batches import Batch
 from sieveline.audit.export.cursors import Cursors
@@ -21,7 +20,8 @@ from sieveline.audit.export.transports import (
     connect,
 )
 from sieveline.audit.export.watcher import Watcher
-from sieveline.audit.store import Query, Store
+from sieveline.audit.log.entry import RUN, Document, Entry, reading
+from sieveline.audit.log.store import Query, Store
 from sieveline.errors import AuditError
 
 PATIENCE = 10.0  # seconds for which an outage is waited out, unless following

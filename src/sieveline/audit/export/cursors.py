@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from sieveline.audit.chain import sha256
 from sieveline.audit.export.endpoints import Endpoint
 from sieveline.audit.export.output import private_file
-from sieveline.audit.local import LocalStore
-from sieveline.audit.store import Query, Store
+from sieveline.audit.log.chain import sha256
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.log.store import Query, Store
 from sieveline.tokens.json_text import to_json
 
 

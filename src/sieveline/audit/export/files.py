@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import Any, Literal
 
-from sieveline.audit.answers import run_in_full
-from sieveline.audit.entry import Entry, id_texts, reading
 from sieveline.audit.export import otlp_json
 from sieveline.audit.export.batches import Batch
 from sieveline.audit.export.signals import Signal, items_of, resource_attributes
 from sieveline.audit.export.watcher import Watcher
+from sieveline.audit.log.entry import Entry, id_texts, reading
+from sieveline.audit.queries.answers import run_in_full
 from sieveline.errors import AuditError
 from sieveline.telemetry.text import inert
 from sieveline.tokens.json_text import dump

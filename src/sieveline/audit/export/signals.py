@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from sieveline.audit.entry import RUN, Document, Entry, decode_run
+from sieveline.audit.log.entry import RUN, Document, Entry, decode_run
 from sieveline.engine.run import Receipt, Run
 from sieveline.telemetry import names, settings
 from sieveline.telemetry.span_data import SpanData, audit_attributes, run_span, stage_span

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sieveline.audit.answers import is_altered
-from sieveline.audit.entry import Entry
-from sieveline.audit.verify import MOST_FAULTS
+from sieveline.audit.log.entry import Entry
+from sieveline.audit.log.verify import MOST_FAULTS
+from sieveline.audit.queries.answers import is_altered
 
 
 @dataclass

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sieveline.audit.chain import sha256
-from sieveline.audit.entry import RUN, Document, Entry, reading
 from sieveline.audit.fleet.bulk import BulkWriter
 from sieveline.audit.fleet.client import Unavailable
 from sieveline.audit.fleet.documents import Key, Part, Source, entry_parts, policy_parts
 from sieveline.audit.fleet.index import Index
-from sieveline.audit.store import Store
+from sieveline.audit.log.chain import sha256
+from sieveline.audit.log.entry import RUN, Document, Entry, reading
+from sieveline.audit.log.store import Store
 from sieveline.errors import AuditError
 
 _ATTEMPTS = 3

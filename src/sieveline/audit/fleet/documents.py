@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sieveline.audit.chain import Checkpoint, content_digest, sha256
-from sieveline.audit.entry import RUN, Document, Entry, id_texts, reading
-from sieveline.audit.store import endings_of
+from sieveline.audit.log.chain import Checkpoint, content_digest, sha256
+from sieveline.audit.log.entry import RUN, Document, Entry, id_texts, reading
+from sieveline.audit.log.store import endings_of
 from sieveline.engine.ids import DIGEST_MARK, KEYED_DIGEST_MARK
 from sieveline.tokens.json_text import printable
 

@@ -5,9 +5,6 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from sieveline.audit.chain import Checkpoint, is_keyed, key_fault, sha256
-from sieveline.audit.database import log_path
-from sieveline.audit.entry import Entry
 from sieveline.audit.fleet.address import Address
 from sieveline.audit.fleet.bulk import BulkWriter
 from sieveline.audit.fleet.client import Unavailable
@@ -15,7 +12,10 @@ from sieveline.audit.fleet.delivery import Delivery
 from sieveline.audit.fleet.documents import entry_key, origin_part
 from sieveline.audit.fleet.index import Index
 from sieveline.audit.fleet.turns import turn
-from sieveline.audit.local import SHIP_CURSOR, LocalStore
+from sieveline.audit.log.chain import Checkpoint, is_keyed, key_fault, sha256
+from sieveline.audit.log.database import log_path
+from sieveline.audit.log.entry import Entry
+from sieveline.audit.log.local import SHIP_CURSOR, LocalStore
 from sieveline.engine.ids import audit_key
 from sieveline.errors import AuditError
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from sieveline.audit.chain import Checkpoint
-from sieveline.audit.entry import PRUNE, RUN, Document, Entry, reading
 from sieveline.audit.fleet import documents
 from sieveline.audit.fleet.address import Address
 from sieveline.audit.fleet.documents import Key, Part, entry_key, term
 from sieveline.audit.fleet.index import Index
-from sieveline.audit.store import Query, positions_of
-from sieveline.audit.verify import MOST_FAULTS
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.entry import PRUNE, RUN, Document, Entry, reading
+from sieveline.audit.log.store import Query, positions_of
+from sieveline.audit.log.verify import MOST_FAULTS
 from sieveline.engine.ids import audit_key
 
 _LOGS_AT_A_TIME = 1000

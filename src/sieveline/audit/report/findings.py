@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sieveline.audit.answers import intact_policy
-from sieveline.audit.chain import Checkpoint, key_fault
-from sieveline.audit.entry import Entry, decode_run, reading
+from sieveline.audit.log.chain import Checkpoint, key_fault
+from sieveline.audit.log.entry import Entry, decode_run, reading
+from sieveline.audit.log.store import Query, Store
+from sieveline.audit.log.verify import Verdict, verify
+from sieveline.audit.queries.answers import intact_policy
 from sieveline.audit.report.totals import Totals
-from sieveline.audit.store import Query, Store
-from sieveline.audit.verify import Verdict, verify
 from sieveline.engine.ids import audit_key
 from sieveline.engine.run import Run
 from sieveline.errors import AuditError

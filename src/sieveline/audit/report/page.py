@@ -11,12 +11,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from sieveline.audit.answers import run_in_full
-from sieveline.audit.entry import id_texts, reading
+from sieveline.audit.log.entry import id_texts, reading
+from sieveline.audit.log.store import Query
+from sieveline.audit.queries.answers import run_in_full
 from sieveline.audit.report.charts import chart, moment
 from sieveline.audit.report.differences import differences
 from sieveline.audit.report.findings import Findings
-from sieveline.audit.store import Query
 from sieveline.audit.times import iso_time
 from sieveline.audit.wording import count
 from sieveline.errors import AuditError

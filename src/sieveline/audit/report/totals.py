@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from sieveline.audit.answers import actual_fates
+from sieveline.audit.queries.answers import actual_fates
 from sieveline.engine.run import PolicyInfo, Run
 
 MOST_NAMES = 200  # of tools, of rules, of policies and of changes; the rest are summed together

@@ -2,7 +2,7 @@
 
 import click
 
-from sieveline.audit.chain import START, Checkpoint
+from sieveline.audit.log.chain import START, Checkpoint
 from sieveline.cli.audit import display, options
 from sieveline.cli.common import audit_option, say
 

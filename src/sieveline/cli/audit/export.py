@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from sieveline.audit.store import Query, Store, is_url
+from sieveline.audit.log.store import Query, Store, is_url
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.progress import progress

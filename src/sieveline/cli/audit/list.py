@@ -5,8 +5,8 @@ from itertools import islice
 
 import click
 
-from sieveline.audit.answers import Answer, summary
-from sieveline.audit.store import Query
+from sieveline.audit.log.store import Query
+from sieveline.audit.queries.answers import Answer, summary
 from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress

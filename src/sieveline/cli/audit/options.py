@@ -9,9 +9,10 @@ from typing import Any
 
 import click
 
-from sieveline.audit.chain import Checkpoint
-from sieveline.audit.local import LocalStore
-from sieveline.audit.store import Query, Store, is_url, open_store
+from sieveline.audit.locations import open_store
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.log.store import Query, Store, is_url
 from sieveline.audit.times import parse_time
 from sieveline.cli.common import audit_location
 from sieveline.errors import InputError

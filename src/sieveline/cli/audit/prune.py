@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from sieveline.audit import prune as retention
+from sieveline.audit.log import prune as retention
 from sieveline.audit.times import parse_time
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options

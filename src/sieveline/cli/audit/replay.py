@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sieveline.audit.answers import one_run
-from sieveline.audit.store import Query
+from sieveline.audit.log.store import Query
+from sieveline.audit.queries.answers import one_run
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, bind_option, named_values, say

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sieveline.audit.chain import Checkpoint
-from sieveline.audit.store import Query
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.store import Query
 from sieveline.cli.audit import options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say

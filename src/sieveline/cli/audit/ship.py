@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sieveline.audit.database import log_path
-from sieveline.audit.store import is_url
+from sieveline.audit.log.database import log_path
+from sieveline.audit.log.store import is_url
 from sieveline.audit.wording import count
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_location, audit_option, say

@@ -2,8 +2,8 @@
 
 import click
 
-from sieveline.audit.answers import Answer, details, one_run
-from sieveline.audit.store import Query
+from sieveline.audit.log.store import Query
+from sieveline.audit.queries.answers import Answer, details, one_run
 from sieveline.cli.audit import display, options
 from sieveline.cli.common import audit_option, say, write_json
 from sieveline.tokens.json_text import to_json

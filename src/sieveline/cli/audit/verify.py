@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sieveline.audit import verify as checking
+from sieveline.audit.log import verify as checking
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell

@@ -2,9 +2,9 @@
 
 import click
 
-from sieveline.audit import answers
-from sieveline.audit.entry import decode_run, reading
-from sieveline.audit.store import Query, Store
+from sieveline.audit.log.entry import decode_run, reading
+from sieveline.audit.log.store import Query, Store
+from sieveline.audit.queries import answers
 from sieveline.cli.audit import display, options
 from sieveline.cli.common import audit_option, say
 from sieveline.errors import AuditError

@@ -1,11 +1,11 @@
 import pytest
 
 from sieveline import AuditError
-from sieveline.audit import prune as retention
-from sieveline.audit.chain import Checkpoint, sha256
-from sieveline.audit.entry import encode_prune
-from sieveline.audit.log import AuditLog
-from sieveline.audit.schema import Labels, NewEntry, extend
+from sieveline.audit.audit_log import AuditLog
+from sieveline.audit.log import prune as retention
+from sieveline.audit.log.chain import Checkpoint, sha256
+from sieveline.audit.log.entry import encode_prune
+from sieveline.audit.log.schema import Labels, NewEntry, extend
 from tests.support.audit_logs import DAY, entries, faults, reading, tamper, verdict, write_days
 
 

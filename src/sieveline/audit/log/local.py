@@ -8,11 +8,11 @@ from functools import partial
 from sqlite3 import Connection, DatabaseError
 from typing import Any
 
-from sieveline.audit.chain import content_digest, is_keyed
-from sieveline.audit.database import Database, log_path
-from sieveline.audit.entry import IDS_MEMBER, Document, Entry, reading
-from sieveline.audit.schema import TABLES, Labels, labels_of
-from sieveline.audit.store import Query, positions_of
+from sieveline.audit.log.chain import content_digest, is_keyed
+from sieveline.audit.log.database import Database, log_path
+from sieveline.audit.log.entry import IDS_MEMBER, Document, Entry, reading
+from sieveline.audit.log.schema import TABLES, Labels, labels_of
+from sieveline.audit.log.store import Query, positions_of
 from sieveline.engine.ids import audit_key, id_digest
 from sieveline.errors import AuditError
 from sieveline.tokens.json_text import dump, printable

@@ -10,8 +10,8 @@ import pytest
 
 from benchmarks import audit_trials
 from sieveline import AuditError
-from sieveline.audit import database
-from sieveline.audit.log import AuditLog
+from sieveline.audit.audit_log import AuditLog
+from sieveline.audit.log import database
 from tests.support.audit_logs import (
     PIPE,
     ROWS,

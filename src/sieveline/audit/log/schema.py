@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from sieveline.audit.chain import START, Checkpoint, link, new_log_id
-from sieveline.audit.entry import FORMAT, RUN, Document, StoredPolicy
+from sieveline.audit.log.chain import START, Checkpoint, link, new_log_id
+from sieveline.audit.log.entry import FORMAT, RUN, Document, StoredPolicy
 from sieveline.errors import AuditError
 
 APPLICATION_ID = int.from_bytes(b"SvLn")

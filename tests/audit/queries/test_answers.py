@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import sieveline as sl
-from sieveline.audit import answers
+from sieveline.audit.queries import answers
 from tests.support.audit_logs import PIPE, ROWS, reading, recording
 
 

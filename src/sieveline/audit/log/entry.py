@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from sieveline.audit.chain import Checkpoint, content_digest, sha256
+from sieveline.audit.log.chain import Checkpoint, content_digest, sha256
 from sieveline.audit.times import iso_time
 from sieveline.engine.run import Change, Drop, Hit, PolicyInfo, Receipt, Run, Step, as_text
 from sieveline.errors import AuditError

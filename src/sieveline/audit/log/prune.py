@@ -6,11 +6,11 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from sieveline.audit.chain import Checkpoint, sha256
-from sieveline.audit.entry import encode_prune
-from sieveline.audit.local import SHIP_CURSOR, LocalStore
-from sieveline.audit.schema import Labels, NewEntry, extend
-from sieveline.audit.verify import verify
+from sieveline.audit.log.chain import Checkpoint, sha256
+from sieveline.audit.log.entry import encode_prune
+from sieveline.audit.log.local import SHIP_CURSOR, LocalStore
+from sieveline.audit.log.schema import Labels, NewEntry, extend
+from sieveline.audit.log.verify import verify
 from sieveline.engine.ids import audit_key
 from sieveline.errors import AuditError
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 import sieveline as sl
-from sieveline.audit.entry import Entry, decode_run, encode_run
+from sieveline.audit.log.entry import Entry, decode_run, encode_run
 from sieveline.telemetry.span_data import run_span, stage_span
 from sieveline.tokens.json_text import dump
 from tests.support.audit_logs import PIPE, ROWS, traced

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sieveline.audit.chain import is_keyed, key_fault, sha256
-from sieveline.audit.entry import Entry, decode_run, parse_json, reading
-from sieveline.audit.store import Query, Store, positions_of
+from sieveline.audit.log.chain import is_keyed, key_fault, sha256
+from sieveline.audit.log.entry import Entry, decode_run, parse_json, reading
+from sieveline.audit.log.store import Query, Store, positions_of
+from sieveline.audit.log.verify import has_own_hash
 from sieveline.audit.times import iso_time
-from sieveline.audit.verify import has_own_hash
 from sieveline.engine.ids import audit_key
 from sieveline.engine.run import Fate, Receipt, Run
 from sieveline.errors import AuditError, InputError, PolicyError

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from sieveline.audit import schema
-from sieveline.audit.store import is_url
+from sieveline.audit.log import schema
+from sieveline.audit.log.store import is_url
 from sieveline.errors import AuditError
 
 T = TypeVar("T")

@@ -1,10 +1,10 @@
 import pytest
 
 from sieveline import AuditError
-from sieveline.audit import local
-from sieveline.audit.chain import START, Checkpoint, link, sha256
-from sieveline.audit.prune import prune
-from sieveline.audit.verify import verify
+from sieveline.audit.log import local
+from sieveline.audit.log.chain import START, Checkpoint, link, sha256
+from sieveline.audit.log.prune import prune
+from sieveline.audit.log.verify import verify
 from tests.support.audit_logs import DAY, entries, faults, reading, tamper, verdict, write_days
 
 COLUMNS = "time_ns, run_id, tool, tenant, policy, prev, hash, body"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sieveline.audit.chain import START, Checkpoint, is_keyed, key_fault, link, sha256
-from sieveline.audit.entry import PRUNE, RUN, Entry, reading
-from sieveline.audit.store import Store
+from sieveline.audit.log.chain import START, Checkpoint, is_keyed, key_fault, link, sha256
+from sieveline.audit.log.entry import PRUNE, RUN, Entry, reading
+from sieveline.audit.log.store import Store
 from sieveline.engine.ids import audit_key
 from sieveline.errors import AuditError
 

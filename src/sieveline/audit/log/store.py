@@ -1,12 +1,10 @@
 """What the commands need from a place that holds audit logs, be it a file or a cluster."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
-from importlib import import_module
 from typing import NamedTuple, Protocol
 
-from sieveline.audit.entry import Document, Entry, id_texts
+from sieveline.audit.log.entry import Document, Entry, id_texts
 from sieveline.engine.ids import audit_key, id_digest
 from sieveline.tokens.json_text import printable
 
@@ -58,17 +56,6 @@ class Store(Protocol):
 
 def is_url(location: str) -> bool:
     return bool(re.match(r"\s*(https?:/|\w\w+://)", location, re.IGNORECASE))
-
-
-def open_store(location: str | os.PathLike[str]) -> Store:
-    """The log at a path, or the OpenSearch index at a URL. Nothing is created."""
-    location = os.fspath(location)
-    if is_url(location):
-        fleet: Store = import_module("sieveline.audit.fleet.store").FleetStore(location)
-        return fleet
-    from sieveline.audit.local import LocalStore
-
-    return LocalStore(location)
 
 
 def endings_of(record_id: str) -> tuple[str, ...]:

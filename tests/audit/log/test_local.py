@@ -6,9 +6,10 @@ from contextlib import closing
 import pytest
 
 from sieveline import AuditError
-from sieveline.audit import database, local
-from sieveline.audit.log import AuditLog
-from sieveline.audit.store import Query, open_store
+from sieveline.audit.audit_log import AuditLog
+from sieveline.audit.locations import open_store
+from sieveline.audit.log import database, local
+from sieveline.audit.log.store import Query
 from tests.support.audit_logs import DAY, faults, reading, tamper, traced, write_days
 
 

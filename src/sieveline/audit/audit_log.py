@@ -4,14 +4,13 @@ import os
 from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
 from sqlite3 import Connection
 from typing import Protocol, Self
 
-from sieveline.audit.chain import key_fault, sha256
-from sieveline.audit.database import Database, log_path
-from sieveline.audit.entry import StoredPolicy, encode_capture, encode_run, stored_policy
-from sieveline.audit.schema import Labels, NewEntry, extend
+from sieveline.audit.log.chain import key_fault, sha256
+from sieveline.audit.log.database import Database, log_path
+from sieveline.audit.log.entry import StoredPolicy, encode_capture, encode_run, stored_policy
+from sieveline.audit.log.schema import Labels, NewEntry, extend
 from sieveline.engine.ids import KEY_VARIABLE, audit_key
 from sieveline.engine.run import PolicyInfo, Receipt, Run
 from sieveline.errors import AuditError, InputError
@@ -68,8 +67,9 @@ class AuditLog:
             if not best_effort:
                 raise
         if ship_to is not None:
-            background = import_module("sieveline.audit.fleet.background")
-            self._shipper = background.BackgroundShipper(self.path, ship_to)
+            from sieveline.audit.fleet.background import BackgroundShipper  # it needs an extra
+
+            self._shipper = BackgroundShipper(self.path, ship_to)
 
     def __enter__(self) -> Self:
         return self
