@@ -3,22 +3,41 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, count
 from operator import not_
-from typing import Any
+from typing import Any, NamedTuple
 
 from sieveline.engine.run import Change, Drop, Hit
 from sieveline.records.fields import EVERY_STRING, has_field
 from sieveline.records.intake import Records
 
 
+class TextCut(NamedTuple):
+    """One string that was cut. It holds record text, so it stays in memory, for paging."""
+
+    record: int  # the index in the stage's input
+    original: str
+    excerpt: Any  # a `stages.lines.excerpt.Excerpt`
+    field: str = ""  # the dotted path of the string in its record
+
+
 class Account:
     """Filled in by a stage, in bulk. A stage gets None instead when nothing listens."""
 
-    __slots__ = ("changes", "details", "drops", "hits", "kept", "missing_fields", "rewritten")
+    __slots__ = (
+        "changes",
+        "cuts",
+        "details",
+        "drops",
+        "hits",
+        "kept",
+        "missing_fields",
+        "rewritten",
+    )
 
     def __init__(self) -> None:
         self.kept: Sequence[int] | None = None  # the input index of each output; None if all stay
         self.drops: list[Drop] = []
         self.changes: list[Change] = []
+        self.cuts: list[TextCut] = []
         self.hits: list[Hit] = []
         self.missing_fields: list[str] = []
         self.details: dict[str, Any] = {}  # JSON only, and never record text
