@@ -5,6 +5,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 from sieveline import tokens
+from sieveline.telemetry import problems
 
 settings.register_profile(
     "quick",
@@ -28,6 +29,7 @@ def isolated(monkeypatch, tmp_path):
     tokens.set_tokenizer(None)
     tokens.set_serializer(None)
     structlog.reset_defaults()
+    problems.unheard.clear()
 
 
 @pytest.fixture(scope="session")

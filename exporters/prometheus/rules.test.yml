@@ -252,3 +252,99 @@ tests:
             exp_annotations:
               summary: collector:8889 cannot be scraped, so no other alert can fire
               runbook: docs/alerts.md#sievelinemetricsunreachable
+
+  - name: the first audit_log_replaced pages, and the page ends
+    interval: 1m
+    input_series:
+      - series: sieveline_problems_total{job="agent", kind="audit_log_replaced"}
+        values: _x10 1x30
+      - series: sieveline_problem_last_seen_seconds{job="agent", kind="audit_log_replaced"}
+        values: _x10 600x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SievelineAuditLogReplaced, exp_alerts: []}
+      - eval_time: 10m
+        alertname: SievelineAuditLogReplaced
+        exp_alerts: &SievelineAuditLogReplaced
+          - exp_labels: {severity: page, job: agent}
+            exp_annotations:
+              summary: The audit log was deleted or replaced
+              runbook: docs/alerts.md#sievelineauditlogreplaced
+      - {eval_time: 21m, alertname: SievelineAuditLogReplaced, exp_alerts: []}
+
+  - name: the first tool_changed pages, and the page ends
+    interval: 1m
+    input_series:
+      - series: sieveline_problems_total{job="agent", tool="search", kind="tool_changed"}
+        values: _x10 1x30
+      - series: sieveline_problem_last_seen_seconds{job="agent", tool="search", kind="tool_changed"}
+        values: _x10 600x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SievelineToolChanged, exp_alerts: []}
+      - eval_time: 10m
+        alertname: SievelineToolChanged
+        exp_alerts: &SievelineToolChanged
+          - exp_labels: {severity: page, job: agent, tool: search}
+            exp_annotations:
+              summary: The definition of search changed
+              runbook: docs/alerts.md#sievelinetoolchanged
+      - {eval_time: 21m, alertname: SievelineToolChanged, exp_alerts: []}
+
+  - name: the first policy_broken pages, and the page ends
+    interval: 1m
+    input_series:
+      - series: sieveline_problems_total{job="agent", kind="policy_broken"}
+        values: _x10 1x30
+      - series: sieveline_problem_last_seen_seconds{job="agent", kind="policy_broken"}
+        values: _x10 600x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SievelinePolicyBroken, exp_alerts: []}
+      - eval_time: 10m
+        alertname: SievelinePolicyBroken
+        exp_alerts: &SievelinePolicyBroken
+          - exp_labels: {severity: page, job: agent}
+            exp_annotations:
+              summary: A watched policy file is broken, so the last good one is in force
+              runbook: docs/alerts.md#sievelinepolicybroken
+      - {eval_time: 21m, alertname: SievelinePolicyBroken, exp_alerts: []}
+
+  - name: the first enforcement_off pages, and the page ends
+    interval: 1m
+    input_series:
+      - series: sieveline_problems_total{job="agent", tool="search", kind="enforcement_off"}
+        values: _x10 1x30
+      - series: sieveline_problem_last_seen_seconds{job="agent", tool="search", kind="enforcement_off"}
+        values: _x10 600x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SievelineEnforcementOff, exp_alerts: []}
+      - eval_time: 10m
+        alertname: SievelineEnforcementOff
+        exp_alerts: &SievelineEnforcementOff
+          - exp_labels: {severity: page, job: agent, tool: search}
+            exp_annotations:
+              summary: search went from enforce to observe mode
+              runbook: docs/alerts.md#sievelineenforcementoff
+      - {eval_time: 21m, alertname: SievelineEnforcementOff, exp_alerts: []}
+
+  - name: a problem in a process whose clock is an hour slow
+    interval: 1m
+    input_series:
+      - series: sieveline_problems_total{job="agent", kind="audit_log_replaced"}
+        values: _x70 1x10
+      - series: sieveline_problem_last_seen_seconds{job="agent", kind="audit_log_replaced"}
+        values: _x70 600x10
+    alert_rule_test:
+      - {eval_time: 70m, alertname: SievelineAuditLogReplaced, exp_alerts: *SievelineAuditLogReplaced}
+
+  - name: a restart in observe mode pages, and a tool that was never enforced does not
+    interval: 1m
+    input_series:
+      - series: sieveline_runs_total{job="agent", tool="search", mode="enforce"}
+        values: 1+1x19 stale
+      - series: sieveline_runs_total{job="agent", tool="search", mode="observe"}
+        values: _x22 1+1x30
+      - series: sieveline_runs_total{job="agent", tool="fetch", mode="observe"}
+        values: _x22 1+1x30
+    alert_rule_test:
+      - {eval_time: 21m, alertname: SievelineEnforcementOff, exp_alerts: []}
+      - {eval_time: 22m, alertname: SievelineEnforcementOff, exp_alerts: *SievelineEnforcementOff}
+      - {eval_time: 33m, alertname: SievelineEnforcementOff, exp_alerts: []}

@@ -38,6 +38,18 @@ groups:
             max_over_time(sieveline_problem_last_seen_seconds[15m])
           )
 
+      # Has a series for 10 minutes after each problem. The count serves if a clock is wrong.
+      - record: sieveline:problem:recent
+        expr: |
+          max by (job, tool, mode, kind) (
+            sieveline:problem:age_seconds < 600
+            or (
+              max_over_time(sieveline_problems_total[10m])
+              unless last_over_time(sieveline_problems_total[1h] offset 10m)
+            )
+            or increase(sieveline_problems_total[10m]) > 0
+          )
+
       # The gauge sees a hit after a restart that left the count where it was.
       # The count sees one from a process whose clock is wrong, or that was scraped late.
       - alert: SievelineQuarantineHit
@@ -115,6 +127,45 @@ groups:
         annotations:
           summary: A run of {{ $labels.tool }} could not be written to the audit log
           runbook: docs/alerts.md#sievelineauditfailure
+
+      - alert: SievelineAuditLogReplaced
+        expr: max by (job, tool) (sieveline:problem:recent{kind="audit_log_replaced"})
+        labels:
+          severity: page
+        annotations:
+          summary: The audit log was deleted or replaced
+          runbook: docs/alerts.md#sievelineauditlogreplaced
+
+      - alert: SievelineToolChanged
+        expr: max by (job, tool) (sieveline:problem:recent{kind="tool_changed"})
+        labels:
+          severity: page
+        annotations:
+          summary: The definition of {{ $labels.tool }} changed
+          runbook: docs/alerts.md#sievelinetoolchanged
+
+      - alert: SievelinePolicyBroken
+        expr: max by (job, tool) (sieveline:problem:recent{kind="policy_broken"})
+        labels:
+          severity: page
+        annotations:
+          summary: A watched policy file is broken, so the last good one is in force
+          runbook: docs/alerts.md#sievelinepolicybroken
+
+      # A reload reports the change. After a restart, it shows as a new series of observed runs.
+      - alert: SievelineEnforcementOff
+        expr: |
+          max by (job, tool) (sieveline:problem:recent{kind="enforcement_off"})
+          or (
+            max by (job, tool) (max_over_time(sieveline_runs_total{mode="observe"}[10m]))
+            unless on (job, tool) last_over_time(sieveline_runs_total{mode="observe"}[1h] offset 10m)
+            and on (job, tool) last_over_time(sieveline_runs_total{mode="enforce"}[1d])
+          )
+        labels:
+          severity: page
+        annotations:
+          summary: "{{ $labels.tool }} went from enforce to observe mode"
+          runbook: docs/alerts.md#sievelineenforcementoff
 
       # A version that was not in use in the hour before, for a tool that was seen in the last day.
       # Unnamed pipelines cannot be told apart, so they are left out.

@@ -12,7 +12,7 @@ from sieveline.engine import listeners
 from sieveline.engine.run import IdField, Receipt, Run
 from sieveline.observe.callbacks import Callback
 from sieveline.observe.publisher import Audit, AuditSink, Publisher
-from sieveline.telemetry import logs
+from sieveline.telemetry import logs, problems
 from sieveline.telemetry.events import Events, Level
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.metrics import Metrics
@@ -58,6 +58,9 @@ class _Combined:
 
     def publish(self, run: Run) -> Receipt:
         return (self._publisher or self._assemble()).publish(run)
+
+    def publish_problem(self, problem: problems.Problem) -> None:
+        (self._publisher or self._assemble()).publish_problem(problem)
 
     def _assemble(self) -> Publisher:
         with lock:
@@ -137,8 +140,13 @@ def _send(outlets: Iterable[Outlet], callbacks: Sequence[Callback], timeout: flo
 
 
 def _install() -> None:
-    listeners.publisher = _Combined(tuple(_open)) if _open else _displaced
     logs.stderr_only = any(setup.log_to_stderr for setup in _open)
+    if _open:
+        combined = listeners.publisher = _Combined(tuple(_open))
+        problems.listen(combined.publish_problem)
+    else:
+        listeners.publisher = _displaced
+        problems.listen(None)
 
 
 def _audits(setups: Sequence[Setup]) -> list[Audit]:

@@ -12,6 +12,7 @@ from sieveline.telemetry.alerts import alert_for
 from sieveline.telemetry.events import Events, StepWarnings
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.metrics import Metrics
+from sieveline.telemetry.problems import Problem
 from sieveline.telemetry.spans import Spans, minted_receipt
 
 
@@ -78,6 +79,16 @@ class Publisher:
         if failure:
             raise failure
         return receipt
+
+    def publish_problem(self, problem: Problem) -> None:
+        if self._metrics:
+            guarded(self._metrics.record_problem, problem)
+        guarded(self._events.send_problem, problem)
+        for callback in self._callbacks:
+            if hasattr(callback, "post_problem"):  # a plain function expects an `Alert`
+                guarded(callback.post_problem, problem)
+        if self._afterwards:
+            guarded(self._afterwards, True)
 
     def _append(self, run: Run, receipt: Receipt) -> tuple[Receipt, AuditError | None]:
         """The receipt with the last log's checkpoint, and the error that must end the call."""

@@ -10,6 +10,7 @@ from sieveline.telemetry import names
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
+from sieveline.telemetry.problems import Problem
 from sieveline.telemetry.sdk import is_stand_in, logs
 from sieveline.telemetry.span_data import MAX_NAMES
 from sieveline.telemetry.text import inert
@@ -39,13 +40,29 @@ class Events:
             return
         common = _common(run, receipt)
         guarded(_to_structlog, events, common)
+        if otel := self._otel_logger():
+            _to_otel(otel, events, common, run, receipt)
+
+    def send_problem(self, problem: Problem) -> None:
+        """To OpenTelemetry alone: structlog has had it already."""
+        if otel := self._otel_logger():
+            otel.emit(
+                timestamp=int(problem.time * 1e9),
+                severity_number=SEVERITIES["error"],
+                severity_text="ERROR",
+                body=problem.event,
+                attributes=problem.facts,
+                event_name=problem.event,
+            )
+
+    def _otel_logger(self) -> logs.Logger | None:
         provider = self._provider or logs.get_logger_provider()
         if is_stand_in(provider):
-            return
+            return None
         known = self._otel
         if known is None or known[0] is not provider:
             known = self._otel = provider, provider.get_logger(names.SCOPE)
-        _to_otel(known[1], events, common, run, receipt)
+        return known[1]
 
     def _events(self, run: Run, receipt: Receipt, alert: Alert | None) -> Iterator[Event]:
         yield "error" if run.error else "info", "sieveline.run", _outcome(run, receipt, alert)

@@ -4,6 +4,7 @@ import html
 from typing import Any, NamedTuple
 
 from sieveline.telemetry.alerts import Alert
+from sieveline.telemetry.problems import Problem
 
 _SLACK_SECTION = 3000  # characters; Slack refuses a message with a longer one
 
@@ -11,7 +12,7 @@ _SLACK_SECTION = 3000  # characters; Slack refuses a message with a longer one
 class Message(NamedTuple):
     """One alert, standing for itself and the repeats that were grouped with it."""
 
-    alert: Alert
+    alert: Alert | Problem
     runs: int
     hits: int
 
@@ -22,13 +23,19 @@ class Message(NamedTuple):
 
 
 def as_json(message: Message) -> dict[str, Any]:
+    alert = message.alert
+    if isinstance(alert, Problem):
+        return {"event": alert.event, "time": alert.time, **alert.facts, "count": message.runs}
     group = {"runs": message.runs, "hits": message.hits}
-    return {"event": "sieveline.quarantine_hit", **message.alert.as_dict(), "group": group}
+    return {"event": "sieveline.quarantine_hit", **alert.as_dict(), "group": group}
 
 
 def as_slack(message: Message) -> dict[str, Any]:
-    """Untrusted names appear only in a plain-text block, where Slack links and formats nothing."""
     alert = message.alert
+    if isinstance(alert, Problem):
+        headline = f"sieveline: {alert.kind.replace('_', ' ')}"
+        facts = [f"{name}: {text}" for name, text in alert.facts.items()]
+        return _slack_body(headline, [headline, *facts])
     headline = f"sieveline: {_counted(message.hits, 'quarantine hit')}"
     if message.runs > 1:
         headline += f" in {message.runs} runs"
@@ -40,9 +47,14 @@ def as_slack(message: Message) -> dict[str, Any]:
     for found in alert.findings:
         ids = ", ".join(record_id[:100] for record_id in found.record_ids[:3]) or "no record id"
         lines.append(f"{found.rule} in {found.field} ({found.action}, {found.hits}): {ids}")
+    return _slack_body(f"{headline}, run {alert.run_id}", lines)
+
+
+def _slack_body(notification: str, lines: list[str]) -> dict[str, Any]:
+    """Untrusted names appear only in a plain-text block, where Slack links and formats nothing."""
     text = html.escape("\n".join(lines), quote=False)[:_SLACK_SECTION]
     block = {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
-    return {"text": f"{headline}, run {alert.run_id}", "blocks": [block]}
+    return {"text": notification, "blocks": [block]}
 
 
 def _counted(count: int, noun: str) -> str:

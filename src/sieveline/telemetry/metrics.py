@@ -10,6 +10,7 @@ from opentelemetry import metrics
 
 from sieveline.engine.run import Receipt, Run
 from sieveline.telemetry import names
+from sieveline.telemetry.problems import Problem
 from sieveline.telemetry.sdk import is_stand_in
 from sieveline.telemetry.tally import Table, Tally
 
@@ -42,6 +43,7 @@ OBSERVED = tuple(Metric(f"{names.SCOPE}.{name}", *rest) for name, *rest in (
     ("audit.failures", "{run}", "audit_failures", "count", "Audit entries that were not written"),
     ("quarantine.hits", "{hit}", "hits", "count", "Quarantine hits"),
     ("quarantine.last_hit", "s", "hits", "time", "Unix time of the latest quarantine hit"),
+    ("problems", "{problem}", "problems", "count", "Problems that have an alert rule"),
     ("problem.last_seen", "s", "problems", "time", "Unix time of the latest problem of a kind"),
     ("policy.last_used", "s", "policies", "time", "Unix time of a policy version's latest run"),
 ))
@@ -59,11 +61,17 @@ class Metrics:
 
     def record(self, run: Run, receipt: Receipt) -> bool:
         """Counts a run, and says whether an alert rule is waiting for it."""
-        provider = self._provider or metrics.get_meter_provider()
-        instruments = _registered.get(provider) or _register(provider)
+        instruments = self._instruments()
         tool, urgent = instruments.tally.add(run, receipt)
         instruments.duration.record((run.end_ns - run.start_ns) / 1e9, {"tool": tool})
         return urgent
+
+    def record_problem(self, problem: Problem) -> None:
+        self._instruments().tally.add_problem(problem)
+
+    def _instruments(self) -> "_Instruments":
+        provider = self._provider or metrics.get_meter_provider()
+        return _registered.get(provider) or _register(provider)
 
 
 class _Instruments(NamedTuple):

@@ -8,6 +8,7 @@ import threading
 from typing import Any
 
 from sieveline.engine.run import Receipt, Run, Step
+from sieveline.telemetry.problems import Problem
 
 OTHER = "other"
 UNNAMED = "unnamed"
@@ -65,7 +66,7 @@ class Tally:
         self.errors = Table(("tool", "stage", "error"), ("count",))
         self.missing = Table(("tool", "stage", "field"), ("count",))
         self.audit_failures = Table(("tool",), ("count",))
-        self.problems = Table(("tool", "mode", "kind"), ("time",))
+        self.problems = Table(("tool", "mode", "kind"), ("count", "time"))
         self.policies = Table(("tool", "policy", "fingerprint"), ("time",))
         self._tools, self._rules, self._fields, self._policies = Names(), Names(), Names(), Names()
         self._hit_tools = Names()  # apart, so that invented names do not cost a page its tool
@@ -108,11 +109,16 @@ class Tally:
                 self._note_policy(tool, run, now)
         return tool, news
 
+    def add_problem(self, problem: Problem) -> None:
+        name = problem.facts.get("tool")
+        with self.lock:
+            tool = self._hit_tools.label(name) if name else ""
+            _stamp(self.problems[tool, "", problem.kind.value], problem.time)
+
     def _add_hits(self, tool: str, mode: str, step: Step, now: float) -> bool:
         news = False
         for hit in step.hits:
             row = self.hits[tool, mode, self._rules.label(hit.rule), hit.action]
-            row[0] += 1
             news |= _stamp(row, now)
         return news
 
@@ -138,7 +144,8 @@ class Tally:
 
 
 def _stamp(row: list[Any], now: float) -> bool:
-    """Sets a row's time, and says whether this is the first such event for a while."""
+    """Counts an event and sets its time. Says whether it is the first such for a while."""
+    row[0] += 1
     before, row[-1] = row[-1], now
     return bool(now - before > NEWS_SECONDS)
 

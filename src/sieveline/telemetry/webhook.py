@@ -13,6 +13,7 @@ from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
 from sieveline.telemetry.messages import Message, as_json, as_slack
+from sieveline.telemetry.problems import Problem
 from sieveline.tokens.json_text import dump
 
 MAX_GROUPS = 50  # past this, new kinds of alert share one group
@@ -75,11 +76,16 @@ class Webhook:
 
     def __call__(self, alert: Alert) -> None:
         actions = frozenset(finding.action for finding in alert.findings)
-        key: Hashable = alert.tool, alert.tenant, alert.rules, actions, alert.enforced
-        message = Message(alert, 1, alert.hits)
+        key = alert.tool, alert.tenant, alert.rules, actions, alert.enforced
+        self._add(key, Message(alert, 1, alert.hits))
+
+    def post_problem(self, problem: Problem) -> None:
+        self._add((problem.kind, problem.facts.get("tool")), Message(problem, 1, 0))
+
+    def _add(self, key: Hashable, message: Message) -> None:
         with self._changed:
             if key not in self._groups and len(self._groups) >= MAX_GROUPS:
-                key = None
+                key = getattr(message.alert, "kind", None)
             group = self._groups.setdefault(key, _Group())
             group.waiting = group.waiting.plus(message) if group.waiting else message
             self._idle.clear()
@@ -116,7 +122,7 @@ class Webhook:
                 group.failures = 0
                 group.due = time.monotonic() + self._group_seconds
             if failure:
-                lost = {"run_id": message.alert.run_id, "runs": message.runs}
+                lost = {"run_id": getattr(message.alert, "run_id", None), "runs": message.runs}
                 guarded(logger().error, "sieveline.webhook_failed", error=failure.cause, **lost)
 
     def _next_turn(self) -> tuple[_Group, Message] | None:
