@@ -1,18 +1,12 @@
 """Who hears about runs: one publisher for the process, and the traces open in this context."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.run import IdField, Receipt, Run
 from sieveline.records.intake import Records
-
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Publisher(Protocol):
@@ -57,25 +51,7 @@ class Scope(NamedTuple):
 
 scope: ContextVar[Scope | None] = ContextVar("sieveline_scope", default=None)
 publisher: Publisher | None = None
-# In `off_loop`'s thread: the loop that is waiting for it.
-caller_loop: ContextVar["AbstractEventLoop | None"] = ContextVar("sieveline_loop", default=None)
 
 
 def anyone() -> bool:
     return scope.get() is not None or publisher is not None
-
-
-async def off_loop(fn: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Calls `fn`, in a thread if it will wait for the audit log's disk."""
-    if publisher is None or not publisher.audits:
-        return fn(*args, **kwargs)
-    import asyncio
-
-    try:
-        outer = caller_loop.set(asyncio.get_running_loop())
-    except RuntimeError:  # not asyncio, so there is no loop to hand a thread's result to
-        return fn(*args, **kwargs)
-    try:
-        return await asyncio.to_thread(fn, *args, **kwargs)
-    finally:
-        caller_loop.reset(outer)

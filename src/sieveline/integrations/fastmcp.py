@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
 from sieveline.integrations.answers import Client
 from sieveline.integrations.schemas import output_schema

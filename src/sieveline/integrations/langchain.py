@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, cast
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
 from sieveline.integrations.blocks import is_base64, text_block, text_in_file
 from sieveline.integrations.shaper import (

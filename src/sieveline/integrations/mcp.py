@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
 from sieveline.integrations.answers import CALL, WATCHED, Answers, Client
 from sieveline.integrations.shaper import PolicySource, Shaper

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import orjson
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
 from sieveline.integrations.blocks import json_in
 from sieveline.integrations.shaper import (

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
 from sieveline.integrations.blocks import text_in_file
 from sieveline.integrations.shaper import PAGE_DESCRIPTION, Call, PolicySource, Shaper

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from sieveline.engine.listeners import caller_loop
+from sieveline.engine.off_loop import caller_loop
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
 

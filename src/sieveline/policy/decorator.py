@@ -5,8 +5,9 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, TypeVar, cast
 
-from sieveline.engine import listeners, params
+from sieveline.engine import params
 from sieveline.engine.definition import StageFunction
+from sieveline.engine.off_loop import off_loop
 from sieveline.engine.pipeline import Pipeline
 from sieveline.engine.recorder import Recorder
 from sieveline.engine.runner import run
@@ -75,7 +76,7 @@ def _wrap(
             result = await result
         if inspect.isasyncgen(result):
             result = [record async for record in result]
-        return await listeners.off_loop(shape, result, arguments)
+        return await off_loop(shape, result, arguments)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         return await finish(tool(*args, **kwargs), read_arguments(*args, **kwargs))

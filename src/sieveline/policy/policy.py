@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from sieveline.engine import listeners
+from sieveline.engine.off_loop import off_loop
 from sieveline.engine.recorder import Recorder
 from sieveline.errors import InputError, PolicyError
 from sieveline.policy.cut import Cut
@@ -101,9 +101,7 @@ class Policy:
         layout: Layout = separate_blocks,
     ) -> Shaped:
         """`shape`, without holding up the event loop while the audit log is synced."""
-        return await listeners.off_loop(
-            self.shape, result, tool, arguments, is_error=is_error, layout=layout
-        )
+        return await off_loop(self.shape, result, tool, arguments, is_error=is_error, layout=layout)
 
     def _shape_whole(
         self, whole: Whole, rule: Rule, arguments: Mapping[str, Any], is_error: bool

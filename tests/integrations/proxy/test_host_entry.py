@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from tests.support.otlp import Collector
 from tests.support.servers import wait_until
 
-PAGE = Path(__file__).parents[3] / "docs" / "integrations.md"
+PAGE = Path(__file__).parents[3] / "docs" / "proxy.md"
 
 
 def test_a_call_is_found_in_the_audit_and_in_a_collector(tmp_path):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
 from sieveline.integrations.answers import Answers, Client, Recent
 from sieveline.integrations.proxy.framing import TOO_LARGE, EventReader, TooLarge

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import NamedTuple
 
-from sieveline.engine.listeners import off_loop
+from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
 from sieveline.integrations.blocks import json_in
 from sieveline.integrations.proxy import framing
