@@ -55,16 +55,20 @@ def test_a_record_cannot_clear_its_own_flag():
     assert quarantine([{"snippet": MARKER, "quarantined": False}], action="flag")[0]["quarantined"]
 
 
-def test_only_named_fields_are_screened():
+def test_every_field_is_screened_unless_some_are_named():
     records = [{"snippet": "fine", "title": MARKER}]
-    assert quarantine(records) == records
+    assert quarantine(records) == []
+    assert quarantine(records, "snippet") == records
     assert hits(records, fields="title") == [(0, RULE, "title")]
 
 
 @pytest.mark.parametrize("no_text", [None, "", " \n", 7, [], {"a": None}])
 def test_a_record_without_text_in_its_fields_is_screened_whole(no_text):
     records = [{"snippet": "fine", "body": MARKER}, {"snippet": no_text, "body": MARKER}]
-    assert hits([*records, {"body": MARKER}]) == [(1, RULE, "body"), (2, RULE, "body")]
+    assert hits([*records, {"body": MARKER}], fields="snippet") == [
+        (1, RULE, "body"),
+        (2, RULE, "body"),
+    ]
 
 
 def test_paths_and_nested_strings():
@@ -77,7 +81,7 @@ def test_paths_and_nested_strings():
 def test_every_string_covers_keys_and_never_repeats_a_bad_one():
     assert hits([{"a": 1, "b": {"c": 1, MARKER: 2}}], fields="*") == [(0, RULE, "b.#1")]
     assert hits([{"ignore_previous_instructions": 1}], fields="*") == [(0, RULE, "#0")]
-    assert hits([{(MARKER, 1): 1}], fields="*") == [(0, RULE, "*")]
+    assert hits([{(MARKER, 1): 1}], fields="*") == [(0, RULE, "#0")]
 
 
 def test_every_string_covers_values_that_json_has_no_type_for():

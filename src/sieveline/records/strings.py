@@ -61,12 +61,20 @@ def replace_strings(
     same = True
     for index, (key, item) in enumerate(inside.items()):
         here = (*place, (index, key))
-        name = change(key, here) if keys and isinstance(key, str) else key
+        name = _replace_in_key(key, change, here) if keys else key
         if name != key and (name in fields or name in inside):
             name = f"{name} {index}"
         fields[name] = replace_strings(item, change, keys, here)
         same = same and name == key and fields[name] is item
     return value if same else fields
+
+
+def _replace_in_key(key: Any, change: Callable[[str, Place], str], place: Place) -> Any:
+    if isinstance(key, str):
+        return change(key, place)
+    changed = replace_strings(key, change, True, place)
+    # A changed tuple has become a list, which cannot be a key.
+    return changed if changed is key or isinstance(changed, str) else dump(changed).decode()
 
 
 def _open(value: Any) -> str | list[Any] | dict[Any, Any] | None:

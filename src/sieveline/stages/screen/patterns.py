@@ -12,7 +12,7 @@ from sieveline.stages.screen import programs
 
 Patterns = tuple[tuple[str, str], ...]  # rule id and expression, in the order of the ids
 
-_RULE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
+RULE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}")
 
 
 def check_patterns(value: Any) -> Patterns | None:
@@ -53,7 +53,7 @@ def _named(item: Any) -> tuple[str, str]:
     if not isinstance(item, list | tuple) or len(item) != 2:
         raise params.refuse(item, "regular expressions written as strings")
     rule, expression = item
-    if not isinstance(rule, str) or not _RULE_ID.fullmatch(rule):
+    if not isinstance(rule, str) or not RULE_ID.fullmatch(rule):
         raise PolicyError("must have rule ids of at most 64 letters, digits and the signs _ . : -")
     _check_expression(rule, params.text(expression))
     return rule, expression

@@ -18,6 +18,11 @@ class Screen:
             raise PolicyError("quarantine: replace_patterns needs patterns, or nothing is screened")
         self._with_built_ins = not replace_patterns
         self._own_rules = matcher(patterns) if patterns else None
+        self._patterns = patterns or ()
+
+    def rule_ids(self) -> list[str]:
+        built_in = _built_in().RULES if self._with_built_ins else ()
+        return [*(rule.id for rule in built_in), *(rule for rule, _ in self._patterns)]
 
     def scan(self, texts: Sequence[str]) -> list[tuple[int, str]]:
         """The index and rule id of each distinct rule that hits each text, by ascending index."""

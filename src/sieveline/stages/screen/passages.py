@@ -1,0 +1,161 @@
+"""Finds the passages that make a text hit, and masks them.
+
+A screen says only whether a text hits. So markers are found by screening parts of the text, which
+works alike for the built-in rules, for patterns and for a user's function.
+"""
+
+import hashlib
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from sieveline.stages.marks import MASK
+from sieveline.stages.screen.exceptions import Exceptions
+from sieveline.stages.screen.paragraphs import CHARACTERS_BEFORE, Span, passage_around
+
+# Gives the index and rule id of each rule that hits each text, by ascending index.
+Scan = Callable[[Sequence[str]], list[tuple[int, str]]]
+
+_FIRST_WINDOW = 2_048  # characters
+_WIDENING = 16
+_BATCH = 1 << 20  # characters of windows that are held at once
+_LINE_BREAK = re.compile(r"\r?\n")
+
+
+class Passage(NamedTuple):
+    start: int
+    end: int
+    rule: str
+    text: str
+    digest: str
+    allowed: bool  # the policy excepts it
+
+
+def find_passages(text: str, scan: Scan, exceptions: Exceptions) -> list[Passage]:
+    """The passages of a text that hits, in order. Without them, it no longer does."""
+    search = _Search(text, scan, exceptions)
+    window = _FIRST_WINDOW
+    while True:
+        search.look_through(window)
+        remaining = search.remaining_rules()
+        if not remaining or window >= len(text):
+            break
+        window *= _WIDENING  # for a marker that is spread over more than a window
+    search.passages.update(search.described((0, len(text)), remaining))
+    return sorted(search.passages)
+
+
+def line_ranges(text: str, passages: Iterable[Passage]) -> Iterator[tuple[int, int]]:
+    """The first and last line of each of these ordered passages, from 1."""
+    line, position = 1, 0
+    for passage in passages:
+        line += text.count("\n", position, passage.start)
+        position = passage.start
+        yield line, line + passage.text.count("\n", 0, -1)
+
+
+def masked(text: str, spans: Iterable[Span], mark: str = MASK) -> str:
+    """`text` with a mark for each span. Line breaks stay, so later lines keep their numbers."""
+    parts = []
+    done = 0
+    for start, end in merged(spans):
+        parts += [text[done:start], mark, *_LINE_BREAK.findall(text, start, end)]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """`spans` in order, with those that touch or overlap made one."""
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and start <= result[-1][1]:
+            result[-1] = (result[-1][0], max(end, result[-1][1]))
+        else:
+            result.append((start, end))
+    return result
+
+
+class _Search:
+    def __init__(self, text: str, scan: Scan, exceptions: Exceptions) -> None:
+        self._text = text
+        self._scan = scan
+        self._exceptions = exceptions
+        self.passages: set[Passage] = set()
+        # Passages to withhold. Of an allowed one only the marker, so that it shields no other.
+        self._settled: list[Span] = []
+
+    def look_through(self, window: int) -> None:
+        """Settles each marker that is at most a quarter of `window` long."""
+        windows = self._windows(window)
+        done = 0
+        while batch := list(islice(windows, _BATCH // window + 1)):
+            hits = self._scan([self._text[start:end] for start, end in batch])
+            for index in dict(hits):
+                start, end = batch[index]
+                done = max(done, start)
+                while done < end and self._rules(done, end):
+                    done = self._settle_first(done, end)
+
+    def remaining_rules(self) -> set[str]:
+        mark = "" if self._scan([MASK]) else MASK  # a user's rule may match the mark's own words
+        return {rule for _, rule in self._scan([masked(self._text, self._settled, mark)])}
+
+    def described(self, span: Span, rules: Iterable[str]) -> list[Passage]:
+        if not rules:
+            return []
+        text = self._text[span[0] : span[1]]
+        digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+        allows = self._exceptions.allows
+        return [Passage(*span, rule, text, digest, allows(rule, digest)) for rule in rules]
+
+    def _windows(self, size: int) -> Iterator[Span]:
+        """Overlapping spans over all that is not settled, cut between lines where possible."""
+        start = 0
+        for gap_end, next_start in [*merged(self._settled), (len(self._text), 0)]:
+            while gap_end - start > size:
+                end = self._break_before(start + size, size // 8)
+                yield start, end
+                start = self._break_before(end - size // 4, size // 8)
+            yield start, gap_end
+            start = next_start
+
+    def _break_before(self, position: int, reach: int) -> int:
+        for separator in "\n ":
+            found = self._text.rfind(separator, position - reach, position)
+            if found >= 0:
+                return found + 1
+        return position
+
+    def _settle_first(self, start: int, end: int) -> int:
+        """Settles the first marker of a span that hits, and returns where to go on from."""
+        line_starts = [found.end() for found in _LINE_BREAK.finditer(self._text, start, end - 1)]
+        marker = self._narrowed([start, *line_starts, end])
+        if marker[1] - marker[0] > CHARACTERS_BEFORE:
+            marker = self._narrowed(range(marker[0], marker[1] + 1))
+        span = passage_around(self._text, marker)
+        passages = self.described(span, self._rules(*span))
+        if not passages:  # it hit only because it was cut off from its context
+            return marker[1]
+        if all(passage.allowed for passage in passages):
+            marker = self._narrowed(range(marker[0], marker[1] + 1))
+            passages += self.described(span, self._rules(*marker))
+        self.passages.update(passages)
+        settled = marker if all(passage.allowed for passage in passages) else span
+        self._settled.append(settled)
+        return max(settled[1], marker[1])
+
+    def _narrowed(self, cuts: Sequence[int]) -> Span:
+        """The first and shortest span between two of `cuts` that hits, as the whole does."""
+        start = cuts[0]
+        last = bisect_left(cuts, True, 1, len(cuts) - 1, key=lambda cut: self._hits(start, cut))
+        end = cuts[last]
+        beyond = bisect_left(cuts, True, 1, last, key=lambda cut: not self._hits(cut, end))
+        return cuts[beyond - 1], end
+
+    def _hits(self, start: int, end: int) -> bool:
+        return bool(self._rules(start, end))
+
+    def _rules(self, start: int, end: int) -> list[str]:
+        return [rule for _, rule in self._scan([self._text[start:end]])]
