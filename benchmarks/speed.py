@@ -33,8 +33,8 @@ def real_tokens():
     for library in sieveline, contexel:
         library.tokens.use_tiktoken("o200k_base")
     yield
-    for library in sieveline, contexel:
-        library.tokens.set_tokenizer(None)
+    sieveline.tokens.set_tokenizer(sieveline.tokens.estimate)
+    contexel.tokens.set_tokenizer(None)
 
 
 # label, records, goal, and what differs from eight untraced stages
@@ -136,6 +136,7 @@ def _cost(call, text):
 
 
 def main():
+    sieveline.tokens.set_tokenizer(sieveline.tokens.estimate)  # as contexel counts
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder with qa/, relevance/ and tool_outputs/")
     parser.add_argument("--only", help="some of the parts, with commas between them")

@@ -32,6 +32,12 @@ def isolated(monkeypatch, tmp_path):
     problems.unheard.clear()
 
 
+@pytest.fixture
+def with_estimate(isolated):
+    """For tests whose figures are worked out at four characters to a token."""
+    tokens.set_tokenizer(tokens.estimate)
+
+
 @pytest.fixture(scope="session")
 def o200k():
     if not os.environ.get("TIKTOKEN_CACHE_DIR"):

@@ -95,6 +95,7 @@ def test_a_failed_run_fails_in_the_same_way(replayed):
     assert (found.outcome, found.again.error) == ("same", "InputError")
 
 
+@pytest.mark.usefixtures("with_estimate")
 def test_a_result_that_differs_is_not_called_the_same(replayed):
     def call():
         with sl.tokens.scoped(serializer=lambda value: "x" * 400):

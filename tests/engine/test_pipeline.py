@@ -137,6 +137,7 @@ def test_a_parameter_that_contains_itself():
         stage(sl.select, fields=loop)
 
 
+@pytest.mark.usefixtures("with_estimate")
 def test_a_budget_may_be_any_real_number():
     assert stage(sl.trim_to_budget, max_tokens=numpy.int64(9))(ROWS) == ROWS[:1]
 

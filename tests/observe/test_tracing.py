@@ -1,11 +1,14 @@
 import asyncio
 import json
 
+import pytest
 from structlog.testing import capture_logs
 
 import sieveline as sl
 from sieveline import pipeline, stage, tokens, trace
 from tests.support.strategies import MARKER
+
+pytestmark = pytest.mark.usefixtures("with_estimate")
 
 ROWS = [
     {"id": "a", "source": "docs", "snippet": "one"},

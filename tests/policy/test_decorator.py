@@ -53,6 +53,7 @@ def test_every_kind_of_tool():
     assert asyncio.run(drain(shape(async_generator)())) == UNIQUE
 
 
+@pytest.mark.usefixtures("with_estimate")
 def test_arg_is_the_tools_argument():
     @shaped([stage(trim_to_budget, max_tokens=arg("n"))], name="lookup")
     def tool(q, n=4):

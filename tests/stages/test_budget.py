@@ -1,8 +1,11 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sieveline import tokens, trace, trim_to_budget
 from tests.support.strategies import batches
+
+pytestmark = pytest.mark.usefixtures("with_estimate")
 
 SMALL, LARGE = {"n": 1}, {"t": "x" * 92}  # 2 and 25 tokens, and 2 more each
 

@@ -11,6 +11,8 @@ from sieveline.stages.budget import price
 from sieveline.stages.focus import focus
 from sieveline.tokens.counting import estimate
 
+pytestmark = pytest.mark.usefixtures("with_estimate")
+
 FILLER = "Nothing else happened that morning. "
 PIECES = [
     "disk",

@@ -6,6 +6,8 @@ from sieveline import focus
 from sieveline.stages.budget import price
 from sieveline.tokens.counting import estimate
 
+pytestmark = pytest.mark.usefixtures("with_estimate")
+
 # Model-written: the sentences of one passage in each language, and a question that each answers.
 PASSAGES = {
     "ar": {

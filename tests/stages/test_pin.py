@@ -31,6 +31,7 @@ def test_one_failed_row_in_a_hundred_survives_the_budget():
     assert "pinned_lost" not in run.steps[1].details
 
 
+@pytest.mark.usefixtures("with_estimate")
 def test_pinned_rows_lost_to_the_budget_are_counted():
     with trace() as t:
         assert [r["id"] for r in budgeted(20)(rows(10, 20, 30, 40, 50))] == [10, 20]

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from sieveline import tokens, truncate_field
 from tests.support.strategies import texts
 
+pytestmark = pytest.mark.usefixtures("with_estimate")
+
 
 def cut(text, cap, **options):
     return truncate_field([{"t": text}], "t", cap, **options)[0]["t"]

@@ -66,6 +66,7 @@ def test_a_short_script_sends_every_signal(collector, protocol):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.usefixtures("with_estimate")
 def test_hostile_ids_and_names_lose_nothing(collector, protocol, setenv):
     setenv(collector.env(protocol))
     odd = [{"id": found, "snippet": MARKER} for found in ["half \ud83d", 2**70]]

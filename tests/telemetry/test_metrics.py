@@ -46,6 +46,7 @@ def test_the_numbers_are_the_runs(memory):
     assert 0 < memory.total("stage.time") <= duration.sum
 
 
+@pytest.mark.usefixtures("with_estimate")
 def test_each_kind_of_trouble_is_counted(memory):
     sieveline.trim_to_budget(RECORDS, 1)
     sieveline.trim_to_budget(RECORDS, 1, min_records=1)

@@ -11,7 +11,7 @@ from tests.support.strategies import batches
 
 
 def test_the_estimate():
-    assert [tokens.count("x" * n) for n in (0, 1, 4, 5)] == [0, 1, 1, 2]
+    assert [tokens.estimate("x" * n) for n in (0, 1, 4, 5)] == [0, 1, 1, 2]
     assert tokens.count({"a": 1}, tokenizer=len) == 7
 
 
@@ -22,7 +22,8 @@ def test_setting_and_resetting():
     assert len(trim_to_budget([{"a": 1}] * 9, 10)) == 2
     tokens.set_tokenizer(None)
     tokens.set_serializer(None)
-    assert (tokens.count("hello"), tokens.serialize([1])) == (2, "[1]")
+    assert tokens.count("数据库连接") == tokens.cautious("数据库连接") > 2
+    assert tokens.serialize([1]) == "[1]"
     with pytest.raises(PolicyError, match="must be a function"):
         tokens.set_tokenizer("o200k_base")
 
@@ -38,7 +39,7 @@ def test_scopes_nest_and_keep_tasks_apart():
         return await asyncio.gather(*map(tenant, range(5)))
 
     assert asyncio.run(tenants()) == [0, 2, 4, 6, 8]
-    assert tokens.count("abcd") == 1
+    assert tokens.count("abcd") == tokens.cautious("abcd")
 
 
 def test_special_tokens_and_half_an_emoji_are_ordinary_text(tiny_vocabulary):

@@ -23,7 +23,7 @@ def trim_to_budget(
 ) -> Records:
     """Keeps the leading records that fit in `max_tokens`, and always the first `min_records`.
 
-    >>> trim_to_budget([{"n": 1}, {"n": 2}, {"n": 3}], max_tokens=9)
+    >>> trim_to_budget([{"n": 1}, {"n": 2}, {"n": 3}], max_tokens=20)
     [{'n': 1}, {'n': 2}]
     """
     return call_stage(TRIM_TO_BUDGET, records, max_tokens, tokenizer, min_records)

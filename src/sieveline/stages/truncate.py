@@ -26,7 +26,7 @@ def truncate_field(
 ) -> Records:
     """Cuts a string that is over `max_tokens`, so that it fits with `suffix` added.
 
-    >>> truncate_field([{"text": "a long way to the end"}], "text", max_tokens=3)
+    >>> truncate_field([{"text": "a long way to the end"}], "text", 3, tokenizer="estimate")
     [{'text': 'a long w…'}]
     """
     return call_stage(TRUNCATE_FIELD, records, field, max_tokens, tokenizer, suffix)

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from sieveline.errors import PolicyError
+from sieveline.tokens.cautious_count import cautious
 from sieveline.tokens.json_text import to_json
 
 Tokenizer = Callable[[str], int]
@@ -15,11 +16,11 @@ CHARS_PER_TOKEN = 4
 
 
 def estimate(text: str) -> int:
-    """The built-in tokenizer: a token for every four characters, rounded up."""
+    """A token for every four characters, rounded up."""
     return -(-len(text) // CHARS_PER_TOKEN)
 
 
-_tokenizer: Tokenizer = estimate
+_tokenizer: Tokenizer = cautious
 _serializer: Serializer = to_json
 _scoped_tokenizer: ContextVar[Tokenizer | None] = ContextVar("sieveline_tokenizer", default=None)
 _scoped_serializer: ContextVar[Serializer | None] = ContextVar("sieveline_serializer", default=None)
@@ -44,10 +45,10 @@ def count(value: Any, tokenizer: Tokenizer | None = None) -> int:
 
 
 def set_tokenizer(fn: Tokenizer | None) -> None:
-    """Sets the tokenizer of the whole process. `None` restores the estimate."""
+    """Sets the tokenizer of the whole process. `None` restores `cautious`."""
     global _tokenizer
     _require_callable("tokenizer", fn)
-    _tokenizer = fn or estimate
+    _tokenizer = fn or cautious
 
 
 def set_serializer(fn: Serializer | None) -> None:
