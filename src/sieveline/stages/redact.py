@@ -27,6 +27,9 @@ from sieveline.stages.screen.patterns import Patterns, check_patterns
 from sieveline.tokens.containers import SEQUENCES, as_dict
 from sieveline.tokens.json_text import dump
 
+# What the default policy redacts. A card number is left out: some long ids pass for one.
+CREDENTIALS = tuple(kind for kind in DETECTORS if kind not in ("card", "email"))
+
 MOST_REPORTED = 50  # pairs of kind and field; the rest are added up under the field "*"
 
 _LONG_INTEGER = re.compile(rb"[2-6]\d{12}")
