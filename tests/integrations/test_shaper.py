@@ -227,7 +227,7 @@ class TestParts:
         result = shape(policy, *content, **fields, isError="error" in form)
         assert "sieveline withheld" not in compact(result)
         assert sum(tokens.estimate(text_of(block)) for block in result["content"]) <= limit
-        assert tokens.count(result.get("structuredContent")) <= limit
+        assert tokens.count(result.get("structuredContent"), tokens.estimate) <= limit
 
 
 @pytest.mark.parametrize("others", [[], [link("words " * 300)]])
