@@ -32,6 +32,7 @@ _LAZY = {
     "quarantine": "stages.quarantine",
     "redact": "stages.redact",
     "rescore": "stages.rescore",
+    "screen": "stages.screen.decorator",
     "shaped": "policy.decorator",
     "where": "stages.where",
 }
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from sieveline.stages.quarantine import quarantine
     from sieveline.stages.redact import redact
     from sieveline.stages.rescore import rescore
+    from sieveline.stages.screen.decorator import screen
     from sieveline.stages.where import where
     from sieveline.telemetry.alerts import Alert
     from sieveline.telemetry.webhook import Webhook
@@ -90,6 +92,7 @@ __all__ = [
     "rank",
     "redact",
     "rescore",
+    "screen",
     "select",
     "shaped",
     "stage",

@@ -26,6 +26,9 @@ class Definition:
     scrubber: Callable[..., Scrubber] | None = None  # takes the same parameters as `build`
     # Takes them too, and respells those that depend on each other, for equal fingerprints.
     canonical: Callable[..., dict[str, Any]] | None = None
+    # A user's function that the stage runs. The fingerprint covers it, and `build` gets the
+    # parameters that `checks` does not name as keywords.
+    code: StageFunction | None = None
 
     def __post_init__(self) -> None:
         vars(self.function)["sieveline_definition"] = self

@@ -1,9 +1,9 @@
 """A stage with its parameters bound."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from sieveline.engine import params
 from sieveline.engine.account import Account, Apply
@@ -21,14 +21,6 @@ from sieveline.records.strings import strings_in
 from sieveline.tokens.json_text import printable
 
 
-class Gate(NamedTuple):
-    """A user's stage that gives its own account. `gate` hangs one on the function it makes."""
-
-    function: StageFunction
-    judge: StageFunction  # the user's code, which the fingerprint covers
-    apply: Callable[[Any, Records, Account | None], Records]
-
-
 class Stage:
     """A function with its parameters checked, frozen and compiled. Made by `stage`."""
 
@@ -40,8 +32,7 @@ class Stage:
     ) -> None:
         self.function = function
         self.name = printable(getattr(function, "__name__", type(function).__name__))
-        self.definition: Definition | None = _own(function, "sieveline_definition")
-        self._gate: Gate | None = _own(function, "sieveline_gate")
+        self.definition: Definition | None = _definition_of(function)
         self.params: dict[str, Any] = params.frozen(dict(given))
         if not plain_call:
             self._match_signature()
@@ -50,9 +41,9 @@ class Stage:
         self.argument_names = [found.name for found in placeholders if found.kind == "arg"]
         if self.definition:
             self._check(self.definition)
-        else:
-            # Described now, while its closure has these values.
-            self._code = describe(self._gate.judge if self._gate else function)
+        users_code = self.definition.code if self.definition else function
+        # Described now, while its closure has these values.
+        self._code = None if users_code is None else describe(users_code)
         self.compiled = None if self._open else (self._compile(self.params),)
         per_call = self.definition.per_call if plain_call and self.definition else ()
         self._call_data = {
@@ -77,8 +68,6 @@ class Stage:
 
     @property
     def role(self) -> Role | None:
-        if self._gate:
-            return Role.GATE
         return self.definition.role if self.definition else None
 
     @cached_property
@@ -87,7 +76,7 @@ class Stage:
 
     def describe_policy(self) -> dict[str, Any]:
         described = {name: describe(value) for name, value in self.params.items()}
-        if self.definition is None:
+        if self.definition is None or self.definition.code:
             for name, value in described.items():
                 if SECRET_NAME.search(name) and isinstance(value, str):
                     described[name] = concealed(value, name)
@@ -112,7 +101,7 @@ class Stage:
         values = dict(self.params)
         for name in self._open:
             value = filled(values[name], arguments)
-            if self.definition:
+            if self.definition and name in self.definition.checks:
                 value = params.checked(self.name, name, self.definition.checks[name], value)
             values[name] = value
         return values
@@ -153,16 +142,17 @@ class Stage:
                 params.checked(self.name, name, check, value.default)
         if definition.canonical and not self._open:
             checked |= definition.canonical(*checked.values())
-        self.params = checked
+        unchecked = {name: value for name, value in self.params.items() if name not in checked}
+        self.params = checked | unchecked
 
     def _compile(self, values: Mapping[str, Any]) -> CompiledStage:
-        if self._gate:
-            return CompiledStage(self.name, partial(self._gate.apply, values))
         if self.definition is None:
             return CompiledStage(self.name, partial(self._call_custom, values), custom=True)
         scrubber = self.definition.scrubber
-        apply = self.definition.build(*values.values())
-        return CompiledStage(self.name, apply, False, scrubber and scrubber(*values.values()))
+        checked = [values[name] for name in self.definition.checks]
+        unchecked = {name: values[name] for name in values if name not in self.definition.checks}
+        apply = self.definition.build(*checked, **unchecked)
+        return CompiledStage(self.name, apply, False, scrubber and scrubber(*checked))
 
     def _call_custom(
         self, values: Mapping[str, Any], records: Records, _: Account | None
@@ -177,9 +167,9 @@ class Stage:
             raise InputError(f"in the output of the stage {self.name}: {error}") from None
 
 
-def _own(function: StageFunction, attribute: str) -> Any:
+def _definition_of(function: StageFunction) -> Definition | None:
     """functools.wraps copies attributes, and a wrapper of a stage is not that stage."""
-    found = getattr(function, attribute, None)
+    found: Definition | None = getattr(function, "sieveline_definition", None)
     return found if found and found.function is function else None
 
 

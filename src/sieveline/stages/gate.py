@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sieveline.engine.account import Account
-from sieveline.engine.stage import Gate, stage
+from sieveline.engine.account import Account, Apply
+from sieveline.engine.definition import Definition
+from sieveline.engine.roles import Role
+from sieveline.engine.stage import stage
 from sieveline.errors import PolicyError
 from sieveline.records.intake import Records
 
@@ -39,5 +41,8 @@ def gate(judge: Callable[..., str | None]) -> Callable[..., Records]:
             account.keep_unless(reasons)
         return [record for record, reason in zip(records, reasons, strict=True) if reason is None]
 
-    gated.sieveline_gate = Gate(gated, judge, apply)  # type: ignore[attr-defined]
+    def build(**parameters: Any) -> Apply:
+        return functools.partial(apply, parameters)
+
+    Definition(gated, build, {}, role=Role.GATE, code=judge)
     return gated
