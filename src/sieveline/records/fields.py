@@ -7,9 +7,12 @@ from operator import contains, countOf, is_
 from typing import Any, Final
 
 from sieveline.records.intake import Record, Records
-from sieveline.tokens.containers import MAX_DEPTH, as_dict, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, contents, too_deep
 
 EVERY_STRING: Final = "*"
+
+_NEVER_ABSENT = frozenset({str, int, bool, dict, list})
+_NAMES_OF_ABSENCE = frozenset({"NAType", "NaTType", "MaskedConstant"})
 
 
 class Several(list[Any]):
@@ -25,19 +28,26 @@ MISSING: Final = _Missing()
 
 
 def is_absent(value: Any) -> bool:
-    """Whether `value` is missing, None or NaN."""
-    if type(value) is Several:
+    """Whether `value` is missing, None, NaN, or the NaT or NA of pandas and NumPy."""
+    kind = type(value)
+    if kind in _NEVER_ABSENT:
+        return False
+    if value is None or value is MISSING:
+        return True
+    if kind is Several:
         return all(map(is_absent, value))
-    return value is None or value is MISSING or (isinstance(value, Number) and value != value)
+    if isinstance(value, Number) or kind.__name__ == "datetime64":
+        return bool(value != value)
+    return kind.__name__ in _NAMES_OF_ABSENCE
 
 
 def lookup(value: Any, field: str, default: Any = None, depth: int = 0) -> Any:
     """The value at `field`; `Several` if a list lies on the way."""
     if type(value) is not dict:
-        if isinstance(value, list | tuple):
+        value = contents(value)
+        if isinstance(value, list):
             return _lookup_each(value, field, default, depth)
-        value = None if value is None else as_dict(value)
-        if value is None:
+        if not isinstance(value, dict):
             return default
     if field in value:
         return value[field]
@@ -86,11 +96,11 @@ def rewrite(value: Any, field: str, change: Callable[[Any], Any], depth: int = 0
     """`value` with `change` applied at `field`. Only what changes is copied."""
     if depth > MAX_DEPTH:
         raise too_deep()
-    if isinstance(value, list | tuple):
-        items = [rewrite(item, field, change, depth + 1) for item in value]
-        return value if all(map(is_, items, value)) else items
-    fields = as_dict(value)
-    if fields is None:
+    fields = contents(value)
+    if isinstance(fields, list):
+        items = [rewrite(item, field, change, depth + 1) for item in fields]
+        return value if all(map(is_, items, fields)) else items
+    if not isinstance(fields, dict):
         return value
     key, dot, rest = field.partition(".")
     if field in fields:

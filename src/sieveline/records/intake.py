@@ -5,7 +5,7 @@ from operator import countOf
 from typing import Any
 
 from sieveline.errors import InputError
-from sieveline.tokens.containers import MAX_DEPTH, as_dict, contents, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, as_dict, contents, lazy_items, too_deep
 
 Record = dict[str, Any]
 Records = list[Record]
@@ -20,32 +20,40 @@ def as_records(source: Iterable[Any]) -> Records:
 
 
 def as_list(source: Any) -> list[Any]:
-    if as_dict(source) is not None:
+    inside = contents(source)
+    if isinstance(inside, list):
+        return list(inside)
+    if isinstance(inside, dict):
         fix = (
             'pass the list inside it, such as result["items"], or use @shaped(records="items"); '
             "if it is one record, wrap it in a list"
         )
-    elif isinstance(source, str | bytes | bytearray):
+    elif isinstance(inside, str | bytes | bytearray):
         fix = 'parse it first if it is JSON, or wrap it as [{"text": ...}]'
-    elif isinstance(source, set | frozenset):
+    elif isinstance(inside, set | frozenset):
         fix = "a set has no stable order, so pass a list"
-    elif not isinstance(source, Iterable):
-        fix = "pass a list of dicts, or [] if there are none"
+    elif isinstance(inside, Iterable):
+        return list(inside)
+    elif (items := lazy_items(inside)) is not None:
+        return list(items)
     else:
-        root = contents(source) if hasattr(type(source), "model_dump") else None
-        return list(root if isinstance(root, list) else source)
+        fix = "pass a list of dicts, or [] if there are none"
     raise InputError(f"expected a list of records, got {_kind(source)}: {fix}")
 
 
 def _as_record(item: Any, index: int) -> Record:
     if type(item) is dict:
         return item
-    if as_dict(item) is None:
+    fields = as_dict(item)
+    if fields is None:
+        fix = 'so wrap each item, as in {"text": item}'
+        if isinstance(item, tuple):
+            fix = "so ask the database for named rows, as with row_factory = sqlite3.Row"
         raise InputError(
             f"expected a record at index {index}, got {_kind(item)}: a record is a mapping, "
-            'dataclass or pydantic model, so wrap each item, as in {"text": item}'
+            f"dataclass, pydantic model or named row, {fix}"
         )
-    record: Record = _unwrap(item, 0)
+    record: Record = _unwrap(fields, 0)
     return record
 
 

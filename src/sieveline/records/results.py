@@ -1,19 +1,23 @@
 """Holds a whole tool result to the limits, and gives it the form in which it is sent."""
 
-from collections.abc import Set
+from collections.abc import Callable, Iterable, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain
+from operator import is_
 from typing import Any
 
 from sieveline.errors import InputError
-from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, too_deep
-from sieveline.tokens.json_text import json_leaf, with_leaves
+from sieveline.tokens.containers import MAX_DEPTH, contents, lazy_items, too_deep
+from sieveline.tokens.json_text import WrittenNumber, dump, json_leaf, key_names
 
 MAX_INPUT_BYTES = 256 * 1024 * 1024
 
-_SCALARS = frozenset({int, float, bool, type(None)})
-_COMPARABLE = (int, float, Decimal, date, time, timedelta)
+_SCALARS = frozenset({int, float, bool, type(None), WrittenNumber})
+_ORDERED_UNLIKE_THEIR_TEXT = (Decimal, date, time, timedelta)
 _WORTH_REMEMBERING = 1024  # characters
+_MOST_CHECKED_QUICKLY = 1 << 21  # values; parts that are shared would multiply without end
+_SIZE_OF_A_YIELDED_ITEM = 32  # the memory that it takes, so that an endless generator is refused
 
 
 def too_large() -> InputError:
@@ -21,54 +25,120 @@ def too_large() -> InputError:
 
 
 def as_sent(result: Any) -> Any:
-    """Objects that the serializer would turn into text become text now, where gates see it."""
-    walk = _Walk()
-    walk.size(result)
-    return result if walk.is_json else with_leaves(result, _leaf_as_sent)
+    """`result` in dicts, lists and leaves. If it is plain JSON already, it is the same object.
+
+    Generators and cursors are read, once. What the serializer would turn into text becomes text
+    now, where stages see it; only decimals, dates and times stay, so that they can be ordered.
+    """
+    if _is_plain_and_within_limits(result):
+        return result
+    return _Conversion(lazy_items).convert(result, 0)[0]
 
 
 def check_limits(result: Any) -> None:
-    _Walk().size(result)
+    """Refuses what `as_sent` would refuse, but uses up no generator."""
+    if not _is_plain_and_within_limits(result):
+        _Conversion(lambda _: None).convert(result, 0)
 
 
 def _leaf_as_sent(leaf: Any) -> Any:
-    return leaf if isinstance(leaf, _COMPARABLE) else json_leaf(leaf)
+    if type(leaf) in _SCALARS or isinstance(leaf, _ORDERED_UNLIKE_THEIR_TEXT):
+        return leaf
+    return float(leaf) if isinstance(leaf, float) else json_leaf(leaf)
 
 
-class _Walk:
-    """Refuses a result past the limits. Shared parts count in full, but are walked only once."""
+def _is_plain_and_within_limits(result: Any) -> bool:
+    """Goes a level at a time, which spares a call for each container. False means "not sure"."""
+    level: Iterable[Any] = (result,)
+    size = values = 0
+    for _ in range(MAX_DEPTH):
+        dicts, lists = [], []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                size += len(item)
+            elif kind in _SCALARS:
+                continue
+            elif kind is dict:
+                dicts.append(item)
+            elif kind is list:
+                lists.append(item)
+            else:
+                return False
+        if not dicts and not lists:
+            return size + 2 * values <= MAX_INPUT_BYTES
+        fields = sum(map(len, dicts))
+        values += fields + sum(map(len, lists))
+        if values > _MOST_CHECKED_QUICKLY:
+            return False
+        if fields:
+            try:
+                size += fields * max(map(str.__len__, set().union(*dicts)))
+            except TypeError:  # a key that is not a string
+                return False
+        level = chain.from_iterable(chain(map(dict.values, dicts), lists))
+    return False
 
-    def __init__(self) -> None:
-        self.is_json = True
-        self._sizes: dict[int, tuple[int, Any]] = {}  # the value is held, so that its id stays
 
-    def size(self, value: Any, depth: int = 0) -> int:
-        """At most the length of the JSON for `value`."""
-        if id(value) in self._sizes:
-            return self._sizes[id(value)][0]
-        inside = value
-        if type(value) is not dict and type(value) is not list:
-            self.is_json &= type(value) is str or type(value) in _SCALARS
-            inside = list(value) if isinstance(value, (*SEQUENCES, Set)) else as_dict(value)
-            if inside is None:
-                return _checked(len(value)) if isinstance(value, str | bytes | bytearray) else 0
+class _Conversion:
+    """Refuses a result past the limits. Shared parts count in full, but are read only once."""
+
+    def __init__(self, read_lazy: Callable[[Any], Iterable[Any] | None]) -> None:
+        self._read_lazy = read_lazy
+        # By id: the converted value, its size, and the original, held so that its id stays.
+        self._known: dict[int, tuple[Any, int, Any]] = {}
+
+    def convert(self, value: Any, depth: int) -> tuple[Any, int]:
+        """`value` as it is sent, and about the length of its JSON."""
+        if id(value) in self._known:
+            return self._known[id(value)][:2]
+        inside = contents(value)
+        yielded = None
+        if not isinstance(inside, dict | list | Set):
+            yielded = self._read_lazy(inside)
+            if yielded is None:
+                leaf = _leaf_as_sent(inside)
+                return leaf, _checked(len(leaf)) if isinstance(leaf, str) else 0
         if depth >= MAX_DEPTH:
             raise too_deep()
-        size = 2 * len(inside)
+        converted: Any
         if type(inside) is dict:
-            try:
-                size += len("".join(inside))
-            except TypeError:
-                self.is_json = False
-            inside = inside.values()
-        for item in inside:
+            converted, size = self._convert_fields(inside, depth)
+        elif yielded is not None:
+            converted, size = self._convert_items(yielded, depth, _SIZE_OF_A_YIELDED_ITEM)
+        else:
+            converted, size = self._convert_items(inside, depth)
+            if isinstance(inside, Set):
+                converted.sort(key=dump)
+            elif all(map(is_, converted, inside)):
+                converted = inside
+        if yielded is not None or size > _WORTH_REMEMBERING:
+            self._known[id(value)] = converted, size, value
+        return converted, size
+
+    def _convert_fields(self, fields: dict[Any, Any], depth: int) -> tuple[dict[str, Any], int]:
+        items, size = self._convert_items(fields.values(), depth)
+        names = key_names(fields)
+        size = _checked(size + sum(map(len, names)))
+        if all(map(is_, items, fields.values())) and all(map(is_, names, fields)):
+            return fields, size
+        return dict(zip(names, items, strict=True)), size
+
+    def _convert_items(
+        self, items: Iterable[Any], depth: int, size_of_each: int = 2
+    ) -> tuple[list[Any], int]:
+        converted, size = [], 0
+        for item in items:
+            size += size_of_each
             if type(item) is str:
                 size += len(item)
             elif type(item) not in _SCALARS:
-                size += self.size(item, depth + 1)
-        if size > _WORTH_REMEMBERING:
-            self._sizes[id(value)] = _checked(size), value
-        return size
+                item, inner_size = self.convert(item, depth + 1)
+                size += inner_size
+            if size > MAX_INPUT_BYTES:
+                raise too_large()
+            converted.append(item)
+        return converted, size
 
 
 def _checked(size: int) -> int:

@@ -1,17 +1,16 @@
 """Finds and replaces the string leaves of nested values. Reprs are never read."""
 
 from collections.abc import Callable, Set
-from enum import Enum
 from operator import is_
 from typing import Any
 
-from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, contents, too_deep
-from sieveline.tokens.json_text import dump, own_text
+from sieveline.tokens.containers import MAX_DEPTH, contents, too_deep
+from sieveline.tokens.json_text import WrittenNumber, dump, own_text
 
 # From the top of a value down to a leaf. A step is a list's index, or a dict's (index, key).
 Place = tuple[int | tuple[int, Any], ...]
 
-_NO_TEXT = frozenset({int, float, bool, type(None)})
+_NO_TEXT = frozenset({int, float, bool, type(None), WrittenNumber})
 
 
 def strings_in(value: Any, keys: bool = False) -> list[str]:
@@ -79,16 +78,11 @@ def _replace_in_key(key: Any, change: Callable[[str, Place], str], place: Place)
 
 def _open(value: Any) -> str | list[Any] | dict[Any, Any] | None:
     """What the serializer would find in a value that is not one of JSON's own types."""
-    if isinstance(value, Enum):
-        return _open(value.value)
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, SEQUENCES):
-        return list(value)
-    if isinstance(value, Set):
-        return sorted(value, key=dump)
     inside = contents(value)
-    if inside is not value:
-        return _open(inside)
-    fields = as_dict(value)
-    return own_text(value) if fields is None else fields
+    if isinstance(inside, dict | list):
+        return inside
+    if isinstance(inside, str):
+        return str.__str__(inside)
+    if isinstance(inside, Set):
+        return sorted(inside, key=dump)
+    return own_text(inside)

@@ -9,7 +9,8 @@ from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
 from sieveline.engine.plain_call import call_stage
 from sieveline.engine.roles import Role
-from sieveline.records.equality import membership
+from sieveline.errors import PolicyError
+from sieveline.records.comparison import compared, membership, moment
 from sieveline.records.fields import MISSING, Several, all_are, column
 from sieveline.records.intake import Records
 from sieveline.stages.hosts import host_membership
@@ -27,8 +28,10 @@ def allowlist(
 
 
 def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
-    test = host_membership(allowed) if match == "host" else membership(allowed)
-    names = frozenset(allowed) if match == "exact" and all_are(str, allowed) else None
+    sent = params.checked("allowlist", "allowed", _scalars, allowed)
+    test = host_membership(sent) if match == "host" else membership(sent)
+    has_only_names = match == "exact" and all_are(str, sent) and not any(map(moment, sent))
+    names = frozenset(sent) if has_only_names else None
 
     def check(records: Records) -> list[bool]:
         values = column(records, field, MISSING)
@@ -39,21 +42,30 @@ def _build(field: str, allowed: tuple[Any, ...], match: str) -> Apply:
         return passes
 
     def apply(records: Records, account: Account | None) -> Records:
-        passes = None
-        if names:  # the usual case, in one pass: each record has the key, and it holds a name
+        if names and account is None:  # the usual case, in one pass: each record has the key
             try:
-                if account is None:
-                    return [record for record in records if record[field] in names]
-                passes = [record[field] in names for record in records]
+                return [
+                    record
+                    for record in records
+                    if (value := record[field]) in names
+                    or (type(value) is not str and compared(value) in names)
+                ]
             except (KeyError, TypeError):
                 pass
-        passes = passes or check(records)
+        passes = check(records)
         if account:
             account.expect(records, (field,), wildcard=False)
             account.keep(passes, "not_allowed")
         return list(compress(records, passes))
 
     return apply
+
+
+def _scalars(allowed: tuple[Any, ...]) -> list[Any]:
+    sent = list(map(compared, allowed))
+    if any(isinstance(value, list | dict) for value in sent):
+        raise PolicyError("must hold plain values, not lists or mappings")
+    return sent
 
 
 def _canonical(field: str, allowed: tuple[Any, ...], match: str) -> dict[str, Any]:

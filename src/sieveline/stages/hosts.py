@@ -1,11 +1,13 @@
 """Compares URLs by host. Only a URL that every parser reads the same way can pass."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from sieveline.errors import PolicyError
+from sieveline.records.comparison import Test, compared
+from sieveline.records.fields import all_are
 
 _HOST = r"(?:[a-zA-Z0-9_-]+(?:\.[a-zA-Z0-9_-]+)*\.?|\[[0-9a-fA-F:.]+\])"
 # No credentials, backslashes, percent escapes or non-ASCII text before the path, and no control
@@ -18,7 +20,7 @@ _URL = re.compile(
 _ENTRY = re.compile(rf"(\*\.)?({_HOST})")
 
 
-def host_membership(allowed: Sequence[Any]) -> Callable[[Sequence[Any]], list[bool]]:
+def host_membership(allowed: Sequence[Any]) -> Test:
     """A test that says, for each of many values, whether it is a URL on an allowed host."""
     entries = list(map(_parse_entry, allowed))
     exact = {host for wildcard, host in entries if not wildcard}
@@ -30,7 +32,8 @@ def host_membership(allowed: Sequence[Any]) -> Callable[[Sequence[Any]], list[bo
         return host in exact or host.endswith(parents)
 
     def test(values: Sequence[Any]) -> list[bool]:
-        urls = (_URL.fullmatch(value) if isinstance(value, str) else None for value in values)
+        sent = values if all_are(str, values) else map(compared, values)
+        urls = (_URL.fullmatch(value) if type(value) is str else None for value in sent)
         return [url is not None and len(url[1]) < 256 and is_allowed(url[1]) for url in urls]
 
     return test

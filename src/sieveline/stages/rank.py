@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cmp_to_key, partial
 from itertools import compress
+from math import isnan
 from operator import not_
+from os import PathLike, fspath
 from typing import Any, TypeVar
 
 from sieveline.engine import params
@@ -13,11 +15,15 @@ from sieveline.engine.definition import Definition
 from sieveline.engine.plain_call import call_stage
 from sieveline.engine.roles import Role
 from sieveline.errors import InputError
-from sieveline.records.fields import Several, all_are, column, is_absent
+from sieveline.records.fields import Several, column, is_absent
 from sieveline.records.intake import Record, Records
+from sieveline.tokens.containers import contents
+from sieveline.tokens.json_text import WrittenNumber
 
 T = TypeVar("T")
 SortKey = str | Callable[[Record], Any]
+
+_SORTED_AS_THEY_ARE = frozenset({str, int, float, bool, type(None), tuple, list, Several})
 
 
 def rank(records: Iterable[Any], by: SortKey, desc: bool = True) -> Records:
@@ -32,10 +38,13 @@ def rank(records: Iterable[Any], by: SortKey, desc: bool = True) -> Records:
 def _build(by: SortKey, desc: bool) -> Apply:
     def apply(records: Records, account: Account | None) -> Records:
         keys = column(records, by) if isinstance(by, str) else list(map(by, records))
+        kinds = set(map(type, keys))
+        if not kinds <= _SORTED_AS_THEY_ARE:
+            keys = list(map(_sort_key, keys))
         try:
             if account is None:
-                return _sorted_by(records, keys, desc)
-            order = _sorted_by(range(len(records)), keys, desc)
+                return _sorted_by(records, keys, kinds, desc)
+            order = _sorted_by(range(len(records)), keys, kinds, desc)
         except (TypeError, ValueError):  # the second is from arrays
             raise _incomparable(by, [key for key in keys if not is_absent(key)]) from None
         account.expect(records, (by,) if isinstance(by, str) else (), wildcard=False)
@@ -45,9 +54,9 @@ def _build(by: SortKey, desc: bool) -> Apply:
     return apply
 
 
-def _sorted_by(items: Iterable[T], keys: list[Any], desc: bool) -> list[T]:
+def _sorted_by(items: Iterable[T], keys: list[Any], kinds: set[type], desc: bool) -> list[T]:
     last: list[T] = []
-    if _may_have_absent(keys):
+    if _may_have_absent(keys, kinds):
         absent = list(map(is_absent, keys))
         present = list(map(not_, absent))
         last = list(compress(items, absent))
@@ -58,12 +67,21 @@ def _sorted_by(items: Iterable[T], keys: list[Any], desc: bool) -> list[T]:
     return ordered
 
 
-def _may_have_absent(keys: list[Any]) -> bool:
-    try:
-        total = sum(keys)
-    except (TypeError, ArithmeticError):
-        return not all_are(str, keys)
-    return bool(total != total)  # any NaN has spread to the sum
+def _sort_key(key: Any) -> Any:
+    if type(key) is WrittenNumber:
+        return float(key)
+    if isinstance(key, tuple | list):  # a named tuple is ordered, and its dict would not be
+        return key
+    if isinstance(key, PathLike):  # as it is sent; its own order goes part by part
+        return fspath(key)
+    inside = contents(key)
+    return key if isinstance(inside, dict | list) else inside
+
+
+def _may_have_absent(keys: list[Any], kinds: set[type]) -> bool:
+    if kinds == {float}:
+        return isnan(sum(keys))  # any NaN has spread to the sum
+    return not kinds <= {str, int}
 
 
 def _incomparable(by: SortKey, keys: list[Any]) -> InputError:

@@ -11,7 +11,7 @@ from sieveline.engine.plain_call import call_stage
 from sieveline.engine.roles import Role
 from sieveline.records.fields import MISSING
 from sieveline.records.intake import Record, Records
-from sieveline.tokens.containers import MAX_DEPTH, as_dict, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, contents, too_deep
 
 _WIDEST_PICKER = 256  # compiling one takes time that grows with the square of its width
 
@@ -81,11 +81,11 @@ def _descend(value: Any, fields: Sequence[str], depth: int) -> Any:
     """The part of `value` that `fields` reach. It is empty or None if they reach nothing."""
     if depth > MAX_DEPTH:
         raise too_deep()
-    if isinstance(value, list | tuple):
-        parts = [_descend(item, fields, depth + 1) for item in value]
+    inside = contents(value)
+    if isinstance(inside, list):
+        parts = [_descend(item, fields, depth + 1) for item in inside]
         return [part for part in parts if part is not None] if any(parts) else []
-    record = None if value is None else as_dict(value)
-    return None if record is None else _project(record, fields, depth)
+    return _project(inside, fields, depth) if isinstance(inside, dict) else None
 
 
 SELECT = Definition(select, _build, {"fields": params.fields}, role=Role.PROJECTION)

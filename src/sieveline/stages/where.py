@@ -1,11 +1,9 @@
 """`where`: keeps records by a comparison that a policy file can state."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from datetime import date, time, timedelta
-from decimal import Decimal
-from itertools import compress, repeat
-from numbers import Real
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import datetime
+from itertools import compress
 from typing import Any, Literal
 
 from sieveline.engine import params
@@ -13,15 +11,14 @@ from sieveline.engine.account import Account, Apply
 from sieveline.engine.definition import Definition
 from sieveline.engine.plain_call import call_stage
 from sieveline.engine.roles import Role
-from sieveline.errors import InputError
+from sieveline.records.comparison import Test, compared, stand_in
 from sieveline.records.equality import typed
 from sieveline.records.fields import MISSING, Several, column, is_absent
 from sieveline.records.intake import Records
+from sieveline.stages.ordering import ORDERINGS, as_number, orderable, ordering
+from sieveline.tokens.json_text import WrittenNumber
 
 Operator = Literal["==", "!=", "<", "<=", ">", ">=", "in", "exists"]
-Test = Callable[[Sequence[Any]], list[bool]]
-
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def where(records: Iterable[Any], field: str, op: Operator, value: Any = None) -> Records:
@@ -29,7 +26,8 @@ def where(records: Iterable[Any], field: str, op: Operator, value: Any = None) -
 
     - Numbers compare by value, since JSON does not tell `1` from `1.0`. Otherwise type counts:
       `True` and `"1"` are not `1`. Lists and objects are compared whole, and strictly.
-    - An absent value (missing, None or NaN) equals `None` and nothing else, so it passes
+    - Values are compared as they are sent, so a UUID, a path or a date equals its text.
+    - An absent value (missing, None, NaN) equals `None` and nothing else, so it passes
       `!= "closed"` and fails every ordering. `exists` keeps the rest; with `False`, only those.
     - A path through a list matches if any value does. `!=` is always the opposite of `==`.
     - A value that cannot be ordered against `value` does not match. If that goes for every
@@ -51,63 +49,45 @@ def matching(records: Records, field: str, test: Test) -> list[bool]:
     return [True in [next(passes) for _ in group] for group in groups]
 
 
-def one_of(wanted: Iterable[Any]) -> Test:
+def one_of(wanted: Sequence[Any]) -> Test:
     """A test for equality with any of `wanted`, by the rules of `where`."""
-    stand_ins = frozenset(map(_stand_in, wanted))
-    # These stand for themselves, except that NaN must become None if None is wanted.
-    plain = {str, int} if None in stand_ins else {str, int, float, type(None)}
+    stand_ins = frozenset(key for value in wanted for key in _stand_ins(value))
+    # Values of these types stand for themselves.
+    plain = {str, int, float, WrittenNumber, type(None)}
+    if None in stand_ins:  # so is NaN
+        plain -= {float}
+    if datetime in map(type, stand_ins):
+        plain -= {str}
+
+    def matches(value: Any) -> bool:
+        if type(value) in plain:
+            return value in stand_ins
+        return not stand_ins.isdisjoint(_stand_ins(value))
 
     def test(values: Sequence[Any]) -> list[bool]:
-        if not plain.issuperset(map(type, values)):
-            values = list(map(_stand_in, values))
-        return list(map(stand_ins.__contains__, values))
+        is_plain = plain.issuperset(map(type, values))
+        return list(map(stand_ins.__contains__ if is_plain else matches, values))
 
     return test
 
 
-def _stand_in(value: Any) -> Any:
-    if type(value) is str or type(value) is int:
-        return value
-    if value is MISSING or is_absent(value):
-        return None
-    if isinstance(value, Decimal):  # so that Decimal("0.1") is the 0.1 of a policy file
-        return int(value) if value.is_finite() and value == round(value) else float(value)
-    return value if isinstance(value, Real) and not isinstance(value, bool) else typed(value)
-
-
-def _ordering(field: str, op: str, limit: Any) -> Test:
-    compare = _ORDERINGS[op]
-    alike = {int, float} if type(limit) in (int, float) else {str} if type(limit) is str else set()
-
-    def outcome(value: Any) -> bool | None:
-        try:
-            if type(value) is bool or is_absent(value):
-                return None
-            return bool(compare(_stand_in(value) if type(value) is Decimal else value, limit))
-        except (TypeError, ValueError):
-            return None
-
-    def test(values: Sequence[Any]) -> list[bool]:
-        if alike.issuperset(map(type, values)):
-            return list(map(compare, values, repeat(limit)))
-        outcomes = list(map(outcome, values))
-        if outcomes.count(None) == len(outcomes):
-            for value in values:
-                if not is_absent(value):
-                    raise InputError(
-                        f"where: {field!r} holds {type(value).__name__} values, which cannot "
-                        f"be compared with the {type(limit).__name__} given for {op}"
-                    )
-        return list(map(bool, outcomes))
-
-    return test
+def _stand_ins(value: Any) -> tuple[Hashable, ...]:
+    """A decimal has two, since it is a number that is sent as text."""
+    if is_absent(value):
+        return (None,)
+    if type(value) is bool:
+        return (typed(value),)
+    number = as_number(value)
+    if number is None:
+        return (stand_in(value),)
+    return (number,) if isinstance(value, int | float) else (number, compared(value))
 
 
 def _build(field: str, op: str, value: Any) -> Apply:
     inverted = op == "!="
-    if op in _ORDERINGS:
-        limit = params.checked("where", f"value for {op}", _orderable, value)
-        test = _ordering(field, op, limit)
+    if op in ORDERINGS:
+        limit = params.checked("where", f"value for {op}", orderable, value)
+        test = ordering(field, op, limit)
     elif op == "exists":
         wanted = params.checked("where", "value for exists", params.optional(params.flag), value)
         test, inverted = _present, wanted is False
@@ -139,13 +119,6 @@ def _present(values: Sequence[Any]) -> list[bool]:
     return [type(value) is str or not is_absent(value) for value in values]
 
 
-def _orderable(value: Any) -> Any:
-    has_order = isinstance(value, Real | Decimal | str | date | time | timedelta)
-    if not has_order or isinstance(value, bool) or is_absent(value):
-        raise params.refuse(value, "a number, a string or a date")
-    return _stand_in(value) if type(value) is Decimal else value
-
-
 def _operand(value: Any) -> Any:
     return params.members(value) if isinstance(value, set | frozenset | range) else value
 
@@ -161,7 +134,7 @@ WHERE = Definition(
     _build,
     {
         "field": params.field,
-        "op": params.choice("==", "!=", *_ORDERINGS, "in", "exists"),
+        "op": params.choice("==", "!=", *ORDERINGS, "in", "exists"),
         "value": _operand,
     },
     role=Role.GATE,

@@ -5,19 +5,21 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection, Set
 from datetime import date, time
-from enum import Enum
 from numbers import Number
+from operator import countOf
 from typing import Any
 
 import orjson
 
-from sieveline.tokens.containers import MAX_DEPTH, SEQUENCES, as_dict, contents, too_deep
+from sieveline.tokens.containers import MAX_DEPTH, contents, has_own_text, too_deep
+from sieveline.tokens.tables import distinct_names
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _WITHOUT_WORDS = (Number, date, time, bytes, bytearray)
 _UTF8_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_LEAVES = frozenset({str, int, float, bool, type(None)})
 _WORTH_COPYING = 1 << 16  # bytes
 _LONGEST_NUMBER_BITS = 14_000  # Python's JSON parser refuses numbers of over 4,300 digits
 
@@ -27,6 +29,9 @@ class WrittenNumber(float):
 
     __slots__ = ("text",)
     text: str
+
+    def __reduce__(self) -> tuple[Callable[[str], float], tuple[str]]:
+        return read_number, (self.text,)
 
 
 def read_number(text: str) -> float:
@@ -50,7 +55,7 @@ def _dump(value: Any) -> bytes:
     try:
         return orjson.dumps(value, _as_written, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:
-        return orjson.dumps(with_leaves(value, _leaf_for_orjson))
+        return orjson.dumps(with_leaves(value, _leaf_for_orjson), _as_written)
 
 
 def _as_written(value: Any) -> orjson.Fragment:
@@ -97,53 +102,66 @@ def printable(text: str) -> str:
 
 def with_leaves(value: Any, leaf: Callable[[Any], Any], depth: int = 0) -> Any:
     """A copy of `value` in lists and dicts with string keys, and `leaf` applied to all else."""
-    if isinstance(value, Enum):
-        return with_leaves(value.value, leaf, depth)
-    if value is None or isinstance(value, str | int | float):
+    if type(value) in _LEAVES:
         return leaf(value)
-    fields = as_dict(value)
-    if fields is None and not isinstance(value, (*SEQUENCES, Set)):
-        inside = contents(value)
-        return leaf(value) if inside is value else with_leaves(inside, leaf, depth)
+    inside = contents(value)
+    if not isinstance(inside, dict | list | Set):
+        return leaf(inside)
     if depth >= MAX_DEPTH:
         raise too_deep()
-    if fields is None:
-        items = [with_leaves(item, leaf, depth + 1) for item in value]
-        return sorted(items, key=dump) if isinstance(value, Set) else items
-    converted: dict[str, Any] = {}
-    for key, item in fields.items():
-        name = plain(key)
-        name = printable(name) if isinstance(name, str) else to_json(name)
-        while name in converted:  # 1 and "1" are two keys, and both values must survive
-            name += f"_{len(converted)}"
-        converted[name] = with_leaves(item, leaf, depth + 1)
-    return converted
+    if isinstance(inside, dict):
+        items = [with_leaves(item, leaf, depth + 1) for item in inside.values()]
+        return dict(zip(_printable_names(inside), items, strict=True))
+    items = [with_leaves(item, leaf, depth + 1) for item in inside]
+    return sorted(items, key=dump) if isinstance(inside, Set) else items
+
+
+def key_names(keys: Collection[Any]) -> list[str]:
+    """The keys of a dict as JSON has them. 1 and "1" are two keys, so they get two names."""
+    if countOf(map(type, keys), str) == len(keys):
+        return list(keys)
+    names: dict[str, None] = {}
+    for key in map(plain, keys):
+        name = key if isinstance(key, str) else to_json(key)
+        while name in names:
+            name += f"_{len(names)}"
+        names[name] = None
+    return list(names)
+
+
+def _printable_names(keys: Collection[Any]) -> list[str]:
+    names = key_names(keys)
+    return names if "".join(names).isascii() else distinct_names(map(printable, names))
 
 
 def json_leaf(value: Any) -> str | int | float | None:
+    if value is None or type(value) is bool or type(value) is WrittenNumber:
+        return value
+    if isinstance(value, str):
+        return str.__str__(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, int) and value.bit_length() > _LONGEST_NUMBER_BITS:
+    if not isinstance(value, int):
+        return _describe(value)
+    if value.bit_length() > _LONGEST_NUMBER_BITS:
         from decimal import Decimal
 
         return format(Decimal(value), "f")
-    return value if value is None or isinstance(value, str | int) else _describe(value)
+    return int(value)
 
 
 def own_text(value: object) -> str | None:
     """The words that a URL, a path, an exception or the like is sent as. A repr is never sent."""
-    if type(value).__str__ is object.__str__ or isinstance(value, _WITHOUT_WORDS):
+    if not has_own_text(type(value)) or isinstance(value, _WITHOUT_WORDS):
         return None
     return _ADDRESS.sub("", str(value))
 
 
 def _leaf_for_orjson(value: Any) -> Any:
     """Spells out the integers and strings that are valid JSON but that orjson refuses."""
-    if type(value) is WrittenNumber:
-        return _as_written(value)
     scalar = json_leaf(value)
     try:
-        orjson.dumps(scalar)
+        orjson.dumps(scalar, _as_written)
     except TypeError:
         return orjson.Fragment(printable(json.dumps(scalar, ensure_ascii=False)))
     return scalar
