@@ -19,7 +19,7 @@ from sieveline.cli.recording import recording, require_values
 from sieveline.engine.ids import KEY_VARIABLE
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
-from sieveline.integrations.proxy.stdio import serve_command
+from sieveline.integrations.proxy.stopping import exit_within
 from sieveline.integrations.shaper import Shaper
 
 HEADERS_VARIABLE = "SIEVELINE_PROXY_HEADERS"
@@ -87,19 +87,35 @@ def proxy(
     answers = Answers(Shaper(policy_file))
     bindings = named_values("--bind", bound)
     require_values(answers.shaper.policy.rules, bound=bindings)
+    status = 0
     with recording(audit, capture, no_audit, bindings):
         if url is None:
-            sys.exit(serve_command(answers, command, _environment_for_server()))
-        from sieveline.integrations.proxy.upstream import Target
+            from sieveline.integrations.proxy.stdio import serve_command
 
-        if address is None:
-            from sieveline.integrations.proxy.bridge import serve_bridge
-
-            serve_bridge(answers, Target(url, headers))
+            status = serve_command(answers, command, _environment_for_server())
         else:
-            from sieveline.integrations.proxy.listener import serve_http
+            _serve_url(answers, url, headers, address, allow_host)
+    exit_within(1, status)
+    sys.exit(status)
 
-            serve_http(answers, Target(url, headers), *address, allow_host)
+
+def _serve_url(
+    answers: Answers,
+    url: str,
+    headers: dict[str, str],
+    address: tuple[str, int] | None,
+    hosts: Sequence[str],
+) -> None:
+    from sieveline.integrations.proxy.upstream import Target
+
+    if address is None:
+        from sieveline.integrations.proxy.bridge import serve_bridge
+
+        serve_bridge(answers, Target(url, headers))
+    else:
+        from sieveline.integrations.proxy.listener import serve_http
+
+        serve_http(answers, Target(url, headers), *address, hosts)
 
 
 def _environment_for_server() -> dict[str, str]:

@@ -8,6 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sieveline.integrations.answers import Answers
+from sieveline.integrations.proxy.messages import field
+from sieveline.integrations.proxy.ordering import pace_of
 from sieveline.integrations.proxy.relay import Relay
 from sieveline.integrations.proxy.routing import Routing
 from sieveline.integrations.shaper import Shaper
@@ -111,9 +113,9 @@ def test_after_any_conversation_a_call_is_still_shaped(policy, conversation):
         if is_from_client:
             routed = relay.from_client(line)
             routing.headers(routed.message)
-            sent = routed.to_client
-        elif sent := relay.from_server(line):
-            routing.learn("tools/list", sent)
+            sent = routed.to_client()
+        elif sent := pace_of(line, relay.pending) and relay.from_server(line):
+            routing.learn_tools(field(json.loads(sent), "result"))
         assert sent is None or type(json.loads(sent)) in (dict, list)
     assert relay.from_client(CALL).to_server is CALL
     sent = relay.from_server(b'{"id":"last","result":{"content":"%s"}}' % MARKER.encode())
@@ -126,7 +128,8 @@ def test_observe_mode_changes_no_conversation(conversation):
     relay = Relay(Answers(Shaper(OBSERVING)))
     for is_from_client, line in conversation:
         if is_from_client:
-            assert relay.from_client(line)[:2] == (line, None)
+            routed = relay.from_client(line)
+            assert (routed.to_server, routed.to_client()) == (line, None)
         else:
             assert relay.from_server(line) is line
 

@@ -60,6 +60,22 @@ def test_an_id_in_another_spelling(relay, sent, echoed):
     assert repr(shaped["id"]) == repr(sent)
 
 
+def test_numbers_keep_their_spelling_in_a_changed_result(relay):
+    ask(relay, 1, name="unmatched")
+    numbers = b'"n":[1.10,12345678901234567.89,1E3,-0.0]'
+    line = b'{"id":1,"result":{"content":[],"structuredContent":{%s,"text":"%s"}}}'
+    sent = relay.from_server(line % (numbers, MARKER.encode()))
+    assert MARKER.encode() not in sent
+    assert numbers in sent
+
+
+def test_a_result_that_needs_no_change_goes_on_byte_for_byte(relay):
+    ask(relay, 1, name="unmatched")
+    result = rb'{"content": [{"type": "text", "text": "caf\u00e9"}], "structuredContent": [1.10]}'
+    line = b'{"result": %s, "jsonrpc": "2.0", "id": 1}\r\n' % result
+    assert relay.from_server(line) is line
+
+
 def test_a_number_and_its_string_are_two_requests(relay):
     ask(relay, "1", "ping")
     ask(relay, 1)
@@ -80,7 +96,7 @@ def test_an_answer_after_cancellation_is_shaped_whatever_reuses_its_id(relay):
     cancel = b'{"method":"notifications/cancelled","params":{"requestId":1}}'
     assert relay.from_client(cancel).to_server is cancel
     reused = ask(relay, 1, "ping")
-    assert (reused.to_server, b"already in use" in reused.to_client) == (None, True)
+    assert (reused.to_server, b"already in use" in reused.to_client()) == (None, True)
     assert is_shaped(answer(relay, 1))
 
 
@@ -88,7 +104,7 @@ def test_batches(relay):
     page = request(3, name=PAGE_TOOL, arguments={"handle": "p1"})
     routed = relay.from_client(compact([request(1), request(2, "ping"), page]).encode())
     assert [message["id"] for message in json.loads(routed.to_server)] == [1, 2]
-    assert [message["id"] for message in json.loads(routed.to_client)] == [3]
+    assert [message["id"] for message in json.loads(routed.to_client())] == [3]
     batch = [{"id": 2, "result": {}}, [{"id": 1, "result": RESULT}], {"id": 1, "result": RESULT}]
     pong, shaped = json.loads(relay.from_server(compact(batch).encode()))
     assert pong == batch[0]
@@ -148,7 +164,7 @@ def test_a_result_nested_too_deeply_fails_its_call(relay, depth):
 )
 def test_a_request_that_cannot_be_read_is_answered(relay, line):
     routed = relay.from_client(line.replace("LONG", "9" * 5000).encode())
-    assert (routed.to_server, json.loads(routed.to_client)["id"]) == (None, 7)
+    assert (routed.to_server, json.loads(routed.to_client())["id"]) == (None, 7)
 
 
 def test_a_servers_unreadable_request_fails_no_call(relay):
@@ -211,7 +227,7 @@ def test_requests_that_are_never_answered_take_no_more_memory(policy, monkeypatc
 
     def blocks_after(numbers):
         for number in numbers:
-            given_up = ask(relay, number, name="search", arguments={"q": str(number)}).to_client
+            given_up = ask(relay, number, name="search", arguments={"q": str(number)}).to_client()
         assert json.loads(given_up)["id"] == number - 100
         gc.collect()
         return sys.getallocatedblocks()

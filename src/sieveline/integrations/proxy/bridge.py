@@ -1,16 +1,20 @@
 """Serves stdio in front of a streamable HTTP server."""
 
 import asyncio
-import signal
 from collections.abc import Coroutine, Hashable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+from sieveline.engine.off_loop import off_loop
 from sieveline.integrations.answers import Answers
-from sieveline.integrations.proxy.framing import EventReader, lines
+from sieveline.integrations.proxy.exchange import Exchange
+from sieveline.integrations.proxy.framing import lines
+from sieveline.integrations.proxy.messages import encode, field, refused_as_too_large
 from sieveline.integrations.proxy.pending import key_of
-from sieveline.integrations.proxy.relay import Relay, refused_as_too_large
-from sieveline.integrations.proxy.routing import Routing, is_stateless
+from sieveline.integrations.proxy.relay import Relay, Routed
+from sieveline.integrations.proxy.routing import is_stateless
+from sieveline.integrations.proxy.session import CANCELLED, INITIALIZED, Session
 from sieveline.integrations.proxy.stdio import (
     DRAIN_SECONDS,
     ENDLESS,
@@ -18,76 +22,60 @@ from sieveline.integrations.proxy.stdio import (
     in_background,
     own_streams,
 )
-from sieveline.integrations.proxy.upstream import (
-    FAILURES,
-    Target,
-    Upstream,
-    cause_of,
-    is_stream,
-    read_all,
-    relayed_body,
-    relayed_events,
-    unanswered,
-)
-from sieveline.integrations.shaper import warn
+from sieveline.integrations.proxy.stopping import on_stop_signal
+from sieveline.integrations.proxy.upstream import Target, Upstream
 
 _MOST_EXCHANGES = 500  # each holds a connection, and a process has about 1,000
-_RETRY_SECONDS = 1.0
-_MOST_RETRIES = 3
+_IN_ORDER_SECONDS = 1.0  # how long a message waits for the server to take the notification before
 
 
-class _Stream:
-    """Where a stream of events had got to, so that it can be resumed."""
-
-    def __init__(self, relay: Relay, method: str = "") -> None:
-        self.relay = relay
-        self.method = method
-        self.last_id: bytes | None = None
-        self.delay = _RETRY_SECONDS
-        self.failure: Exception | None = None
-        self.events = 0
+class _OpenRequest(NamedTuple):
+    task: "asyncio.Task[None]"
+    is_stateless: bool
 
 
 class Bridge:
-    """Each message is one exchange with a relay of its own, so it can answer no other."""
-
     def __init__(self, answers: Answers, upstream: Upstream, client: Output) -> None:
         self._answers = answers
         self._upstream = upstream
         self._client = client
-        self._routing = Routing()
+        self._writer = ThreadPoolExecutor(1)  # a client that stops reading must not stop the loop
+        self._session = Session(upstream, self._send)
         self._tasks: dict[asyncio.Task[None], bool] = {}  # each with whether it will end by itself
-        self._by_id: dict[Hashable, tuple[asyncio.Task[None], bool]] = {}
+        self._requests: dict[Hashable, _OpenRequest] = {}
 
     async def take(self, data: bytes) -> None:
+        """Returns when the next message may be taken."""
         relay = Relay(self._answers)
-        to_server, to_client, message = relay.from_client(data)
-        self._send(to_client)
-        if to_server is None or data.isspace():
+        routed = relay.from_client(data)
+        if routed.own_answers:
+            self._start(self._answer_here(routed))
+        if routed.to_server is None or data.isspace():
             return
-        fields = message if type(message) is dict else {}
-        method, params = str(fields.get("method")), fields.get("params")
-        exchange = self._exchange(_Stream(relay, method), to_server, message)
-        if method == "notifications/cancelled" and type(params) is dict:
-            task, stateless = self._by_id.get(key_of(params.get("requestId")), (None, False))
-            if task and stateless:
-                exchange.close()
-            else:
-                await exchange
-            if task:
-                task.cancel()
-        elif method == "initialize" or not relay.pending.open():
-            await exchange  # what follows may depend on it
-            if method == "notifications/initialized":
-                self._start(self._listen(), ends=False)
-        elif len(self._tasks) >= _MOST_EXCHANGES:
-            exchange.close()
+        message, method = routed.message, field(routed.message, "method")
+        is_request = bool(relay.pending.open())
+        if is_request and len(self._tasks) >= _MOST_EXCHANGES:
             cause = f"{_MOST_EXCHANGES} requests are waiting for the server already"
-            self._send(relay.fail_all(cause, message if type(message) is list else [message]))
-        else:
-            key, task = key_of(fields.get("id")), self._start(exchange, ends=method != ENDLESS)
-            self._by_id[key] = task, is_stateless(message)
-            task.add_done_callback(lambda _: self._by_id.pop(key, None))
+            is_batch = type(message) is list
+            await self._send(
+                encode(relay.fail_all(cause, message if is_batch else [message]), is_batch)
+            )
+            return
+        if method == CANCELLED and self._cancel(field(message, "params", "requestId")):
+            return
+        self._session.note_from_client(message)
+        exchange = self._exchange(relay).post(routed.to_server, message)
+        task = self._start(exchange, ends=method != ENDLESS)
+        if method in ("initialize", INITIALIZED):
+            await task
+        elif is_request:
+            key = key_of(field(message, "id"))
+            self._requests[key] = _OpenRequest(task, is_stateless(message))
+            task.add_done_callback(lambda _: self._requests.pop(key, None))
+        elif method is not None:
+            await asyncio.wait([task], timeout=_IN_ORDER_SECONDS)
+        if method == INITIALIZED:
+            self._start(self._exchange(Relay(self._answers)).listen(), ends=False)
 
     async def drain(self) -> None:
         while busy := [task for task, ends in self._tasks.items() if ends]:
@@ -99,82 +87,35 @@ class Bridge:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self._routing.session:
-            with suppress(*FAILURES, TimeoutError):
-                async with (
-                    asyncio.timeout(1),
-                    self._upstream.open("DELETE", self._routing.headers()),
-                ):
-                    pass
+        await self._session.close()
         await self._upstream.close()
+        self._writer.shutdown(wait=False)
 
-    def _start(self, work: Coroutine[Any, Any, None], ends: bool) -> asyncio.Task[None]:
+    def _cancel(self, request_id: Any) -> bool:
+        """Closes a request's stream. True if that is all that the server needs."""
+        request = self._requests.get(key_of(request_id))
+        if request is None:
+            return False
+        request.task.cancel()
+        return request.is_stateless
+
+    def _exchange(self, relay: Relay) -> Exchange:
+        return Exchange(relay, self._upstream, self._session, self._send)
+
+    def _start(self, work: Coroutine[Any, Any, None], ends: bool = True) -> "asyncio.Task[None]":
         task = asyncio.create_task(work)
         self._tasks[task] = ends
         task.add_done_callback(self._tasks.pop)
         return task
 
-    async def _exchange(self, stream: _Stream, body: bytes, message: Any) -> None:
-        await self._follow(stream, "POST", self._routing.headers(message), body)
-        retries = 0
-        while stream.last_id and stream.relay.pending.open() and retries < _MOST_RETRIES:
-            retries = 0 if await self._resume(stream) else retries + 1
-        if stream.failure:
-            warn("sieveline.upstream_failed", cause=cause_of(stream.failure))
-        for error in unanswered(stream.relay, stream.failure):
-            self._send(error)
+    async def _answer_here(self, routed: Routed) -> None:
+        await self._send(await off_loop(routed.to_client))
 
-    async def _listen(self) -> None:
-        """The stream on which an older server sends what belongs to no request."""
-        stream = _Stream(Relay(self._answers))
-        if await self._follow(stream, "GET", self._routing.headers()):
-            retries = 0
-            while retries < _MOST_RETRIES:
-                retries = 0 if await self._resume(stream) else retries + 1
+    def _send(self, data: bytes | None) -> "asyncio.Future[None]":
+        """Queues a message at once. Whoever awaits it reads no faster than the client does."""
+        return asyncio.get_running_loop().run_in_executor(self._writer, self._write, data)
 
-    async def _resume(self, stream: _Stream) -> bool:
-        """Whether anything came."""
-        await asyncio.sleep(stream.delay)
-        before, headers = stream.events, self._routing.headers()
-        if stream.last_id:
-            headers["last-event-id"] = stream.last_id.decode("latin-1")
-        await self._follow(stream, "GET", headers)
-        return stream.events > before
-
-    async def _follow(
-        self, stream: _Stream, verb: str, headers: dict[str, str], body: bytes | None = None
-    ) -> bool:
-        """One HTTP request. Returns whether the answer was a stream."""
-        relay, streamed = stream.relay, False
-        is_resumed = verb == "GET" and bool(relay.pending.open())
-        try:
-            async with self._upstream.open(verb, headers, body) as response:
-                if stream.method == "initialize" and response.is_success:
-                    self._routing.session = response.headers.get("mcp-session-id")
-                if not (streamed := is_stream(response)):
-                    whole = await read_all(response.aiter_bytes())
-                    self._answer(stream, await relayed_body(relay, response, whole))
-                    return False
-                reader = EventReader()
-                async for chunk in response.aiter_bytes():
-                    async for event, data in relayed_events(relay, reader, chunk):
-                        stream.events += 1
-                        stream.last_id = event.fields.get(b"id", stream.last_id)
-                        if (retry := event.fields.get(b"retry", b"")[:6]).isdigit():
-                            stream.delay = int(retry) / 1000
-                        self._answer(stream, data)
-                    if is_resumed and not relay.pending.open():
-                        break
-        except FAILURES as error:
-            stream.failure = error
-        return streamed
-
-    def _answer(self, stream: _Stream, data: bytes | None) -> None:
-        if data:
-            self._routing.learn(stream.method, data)
-            self._send(data)
-
-    def _send(self, data: bytes | None) -> None:
+    def _write(self, data: bytes | None) -> None:
         """JSON over HTTP may be laid out over several lines, which stdio does not allow."""
         if data:
             self._client.send(data.strip().replace(b"\r", b" ").replace(b"\n", b" "))
@@ -190,11 +131,11 @@ async def _serve(answers: Answers, upstream: Upstream) -> None:
     bridge = Bridge(answers, upstream, client)
     loop, main = asyncio.get_running_loop(), asyncio.current_task()
     assert main is not None
-    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(main.cancel))
+    on_stop_signal(lambda _: loop.is_closed() or loop.call_soon_threadsafe(main.cancel))
     closed = asyncio.Event()
 
     def read() -> None:
-        with suppress(RuntimeError):  # the loop has ended
+        with suppress(RuntimeError, CancelledError):  # the loop has ended
             try:
                 for line in lines(requests):
                     if line.rest is None:

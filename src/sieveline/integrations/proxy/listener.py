@@ -1,10 +1,9 @@
 """Serves streamable HTTP in front of a streamable HTTP server."""
 
 import asyncio
-import signal
 import socket
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -12,22 +11,20 @@ from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
 from sieveline.integrations.answers import Answers, Client, Recent
 from sieveline.integrations.proxy.framing import TOO_LARGE, EventReader, TooLarge
+from sieveline.integrations.proxy.messages import CONNECTION_CLOSED, INVALID_REQUEST, error_answer
 from sieveline.integrations.proxy.pending import MOST_OPEN, Request, key_of
-from sieveline.integrations.proxy.relay import (
-    CONNECTION_CLOSED,
-    INVALID_REQUEST,
-    Relay,
-    error_answer,
-)
+from sieveline.integrations.proxy.relay import Relay
+from sieveline.integrations.proxy.stopping import on_stop_signal
 from sieveline.integrations.proxy.upstream import (
     FAILURES,
+    LOOPBACK,
     Target,
     Upstream,
     cause_of,
     is_stream,
     read_all,
+    relayed,
     relayed_body,
-    relayed_events,
     unanswered,
 )
 from sieveline.integrations.shaper import warn
@@ -37,6 +34,8 @@ from sieveline.tokens.json_text import dump
 try:
     import starlette.requests as http
     import uvicorn
+
+    from sieveline.integrations.proxy.oauth import OAuthRoutes
 except ImportError as error:
     raise missing_extra("The proxy's --listen", "http") from error
 
@@ -44,7 +43,6 @@ if TYPE_CHECKING:
     from httpx import Response
     from starlette.types import Receive, Scope, Send
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # These describe one connection or one encoding of a body, and the proxy makes its own.
 _OWN_HEADERS = frozenset(
     {"host", "origin", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
@@ -84,8 +82,9 @@ class Listener:
     def __init__(self, answers: Answers, upstream: Upstream, hosts: Iterable[str]) -> None:
         self._answers = answers
         self._upstream = upstream
-        self._hosts = {host.lower().strip("[]") for host in (*_LOOPBACK, *hosts)}
+        self._hosts = {host.lower().strip("[]") for host in (*LOOPBACK, *hosts)}
         self._paths = {"", "/mcp", upstream.url.path.rstrip("/")}
+        self._oauth = OAuthRoutes(upstream)
         self._resumable: Recent[tuple[str, Request]] = Recent(MOST_OPEN)
 
     async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
@@ -95,6 +94,9 @@ class Listener:
             return await reply.refuse(421, "This Host is not allowed; see --allow-host")
         if origin is not None and not self._allows(origin):
             return await reply.refuse(403, "This Origin is not allowed; see --allow-host")
+        if self._oauth.serves(scope["path"]):
+            response = await self._oauth.answer(request)
+            return await response(scope, receive, send)
         if scope["path"].rstrip("/") not in self._paths:
             return await reply.refuse(404, "The MCP endpoint is /mcp")
         if request.method not in ("POST", "GET", "DELETE"):
@@ -126,11 +128,9 @@ class Listener:
         relay = Relay(self._answers, client)
         to_server, own = None, None
         if request.method == "POST":
-            has_pages = self._answers.shaper.page_tool is not None  # they wait for the audit log
-            routed = (
-                await off_loop(relay.from_client, body) if has_pages else relay.from_client(body)
-            )
-            to_server, own, _ = routed
+            routed = relay.from_client(body)
+            to_server = routed.to_server
+            own = await off_loop(routed.to_client) if routed.may_wait else routed.to_client()
             if to_server is None:
                 return await reply.whole(200 if own else 202, own or b"", _JSON)
         elif "last-event-id" in request.headers:
@@ -140,6 +140,9 @@ class Listener:
         try:
             headers = {k: v for k, v in request.headers.items() if k not in _OWN_HEADERS}
             async with self._upstream.open(request.method, headers, to_server) as response:
+                if "www-authenticate" in response.headers:
+                    challenge = self._oauth.challenge(response.headers["www-authenticate"], request)
+                    response.headers["www-authenticate"] = challenge
                 if is_stream(response):
                     asked = relay.pending.open() if request.method == "POST" else []
                     await self._stream(relay, response, reply, own, asked, client.session)
@@ -188,7 +191,8 @@ class Listener:
         try:
             async for chunk in response.aiter_bytes():
                 try:
-                    async for event, data in relayed_events(relay, reader, chunk):
+                    for event in reader.feed(chunk):
+                        data = await relayed(relay, event.data)
                         if asked and session and b"id" in event.fields:
                             for request in asked:  # the client can now fetch its answer by GET
                                 self._resumable.put(
@@ -211,6 +215,13 @@ class Listener:
         await reply.write(b"", more=False)
 
 
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise a signal again once it has stopped, before telemetry is flushed."""
+        yield
+
+
 def serve_http(
     answers: Answers, target: Target, host: str, port: int, hosts: Iterable[str]
 ) -> None:
@@ -231,10 +242,10 @@ def serve_http(
         access_log=False,
         timeout_graceful_shutdown=3,
     )
-    # Uvicorn raises the signal again once it has stopped, and telemetry is still to be flushed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with listening, suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listening])
+    server = _Server(config)
+    on_stop_signal(lambda number: server.handle_exit(number, None))
+    with listening:
+        server.run([listening])
 
 
 def _passed_headers(response: "Response") -> list[tuple[bytes, bytes]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sieveline.integrations.answers import Recent
 from sieveline.integrations.shaper import Call
@@ -16,6 +16,7 @@ class Request(NamedTuple):
     method: str
     call: Call | None = None
     trace: dict[str, str] | None = None  # traceparent and tracestate
+    uri: Any = None  # of the resource that it is about
 
 
 class Pending:
@@ -35,6 +36,12 @@ class Pending:
         if request := self._open.pop(key_of(request_id)):
             self._cancelled.put(key_of(request_id), request)
 
+    def find(self, answer_id: Any) -> Request | None:
+        for key in _spellings(answer_id):
+            if request := self._open.get(key) or self._cancelled.get(key):
+                return request
+        return None
+
     def take(self, answer_id: Any) -> Request | None:
         for key in _spellings(answer_id):
             if request := self._open.pop(key) or self._cancelled.pop(key):
@@ -49,7 +56,9 @@ def key_of(request_id: Any) -> Hashable:
     """1 and 1.0 are one JSON number. "1" and true are other ids."""
     if type(request_id) in (dict, list):
         return ()  # no request has such an id
-    return request_id if type(request_id) in (str, int, float) else (request_id,)
+    if request_id is None or type(request_id) is bool:
+        return (request_id,)
+    return cast("Hashable", request_id)
 
 
 def _spellings(answer_id: Any) -> Iterator[Hashable]:

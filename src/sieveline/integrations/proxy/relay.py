@@ -1,42 +1,49 @@
 """Decides what becomes of each message between one client and a server, on any transport."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
 from sieveline.integrations.answers import CALL, TASK_STATE, WATCHED, Answers, Client
-from sieveline.integrations.blocks import exact_json_in
-from sieveline.integrations.proxy.framing import TOO_LARGE, Line
+from sieveline.integrations.proxy.messages import (
+    INVALID_REQUEST,
+    UNREADABLE,
+    Message,
+    encode,
+    encode_or_fail,
+    error_answer,
+    field,
+    id_at_edge,
+    parse,
+    refused,
+    result_answer,
+    starts_with_method,
+)
 from sieveline.integrations.proxy.pending import MOST_OPEN, Pending, Request
 from sieveline.integrations.shaper import INTERNAL_ERROR, error_result, warn, withheld
-from sieveline.policy.extras import Block
-from sieveline.tokens.json_text import dump, is_written_as
-
-CONNECTION_CLOSED = -32000
-INVALID_REQUEST = -32600
+from sieveline.tokens.json_text import dump
 
 _KEYS = frozenset({"jsonrpc", "id", "method", "params", "result", "error"})
-_ID = rb'"id"\s*:\s*(-?\d{1,30}|"[^"\\\x00-\x1f\x80-\xff]{0,200}")\s*'
-_VERSION = rb'(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?'
-_LEADING_ID = re.compile(
-    rb"\s*\{\s*" + _VERSION + rb'(?:"method"\s*:\s*"[^"]*"\s*,\s*)?' + _ID + b","
-)
-_METHOD = re.compile(rb"\s*\{\s*(?:" + _VERSION + _ID + rb",\s*)?" + _VERSION + rb'"method"')
-_TRAILING_ID = re.compile(_ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
-_EDGE = 400
 _NOT_JSON = "The message is not JSON that can be read"
-_UNREADABLE: Any = object()
+
+# One of the proxy's own answers. One that is a run, and so may wait for the audit log, is put off.
+OwnAnswer = Message | Callable[[], Message]
 
 
 class Routed(NamedTuple):
-    """Each is one JSON text. Bytes that came in and need no change are the same object."""
-
-    to_server: bytes | None
-    to_client: bytes | None = None
+    to_server: bytes | None  # bytes that came in and need no change are the same object
     message: Any = None  # as parsed
+    own_answers: Sequence[OwnAnswer] = ()
+
+    @property
+    def may_wait(self) -> bool:
+        return any(map(callable, self.own_answers))
+
+    def to_client(self) -> bytes | None:
+        answers = [answer() if callable(answer) else answer for answer in self.own_answers]
+        return encode(answers, type(self.message) is list)
 
 
 class Relay:
@@ -49,36 +56,34 @@ class Relay:
         self._client = client or Client()
 
     def from_client(self, data: bytes) -> Routed:
-        parsed = _parse(data)
-        if parsed is _UNREADABLE and self.enforces and (error := refused(data, data, _NOT_JSON)):
-            return Routed(None, error)
+        parsed, has_one_reading = parse(data)
+        if parsed is UNREADABLE:  # it is not pending, so it gets no answer from the server
+            error = refused(data, data, _NOT_JSON) if self.enforces else None
+            return Routed(None, None, [error]) if error else Routed(data)
         messages = parsed if type(parsed) is list else [parsed]
-        replies: list[Block] = []
+        replies: list[OwnAnswer] = []
         passed = [m for m in messages if type(m) is not dict or self._request(m, replies)]
-        if not self.enforces or parsed is _UNREADABLE:
-            return Routed(data, None, parsed)  # what was not read is not pending, so gets no answer
-        is_batch = type(parsed) is list
-        if len(passed) == len(messages) and _has_one_reading(data, parsed):
-            return Routed(data, _encode(replies, is_batch), parsed)
+        if not self.enforces:
+            return Routed(data, parsed)
+        if len(passed) == len(messages) and has_one_reading:
+            return Routed(data, parsed, replies)
         try:
-            return Routed(_encode(passed, is_batch), _encode(replies, is_batch), parsed)
+            return Routed(encode(passed, type(parsed) is list), parsed, replies)
         except InputError as error:
-            return Routed(None, self.fail_all(str(error), passed), parsed)
+            return Routed(None, parsed, [*replies, *self.fail_all(str(error), passed)])
 
     def from_server(self, data: bytes) -> bytes | None:
-        parsed = _parse(data)
+        parsed, has_one_reading = parse(data)
         if type(parsed) not in (dict, list):
             if not self.enforces:
                 return data
             return self.unreadable(data, data, _NOT_JSON)
         messages = parsed if type(parsed) is list else [parsed]
         passed = list(map(self._from_server, messages))
-        if not self.enforces:
-            return data
         is_same = all(new is old for new, old in zip(passed, messages, strict=True))
-        if is_same and _has_one_reading(data, parsed):
+        if not self.enforces or (is_same and has_one_reading):
             return data
-        texts = [text for message in passed if message and (text := _safely(message))]
+        texts = list(filter(None, map(encode_or_fail, filter(None, passed))))
         if not texts:
             return None
         return b"[%s]" % b",".join(texts) if type(parsed) is list else texts[0]
@@ -88,16 +93,15 @@ class Relay:
         if head.isspace() or not head:
             return None
         warn("sieveline.message_dropped", cause=cause)
-        answered = None if _METHOD.match(head[:_EDGE]) else _id_at_edge(head, tail)
+        answered = None if starts_with_method(head) else id_at_edge(head, tail)
         request = None if answered is None else self.pending.take(answered)
         return dump(refusal(request, cause)) if request else None
 
-    def fail_all(self, cause: str, messages: list[Any]) -> bytes | None:
+    def fail_all(self, cause: str, messages: list[Any]) -> list[Message]:
         taken = (self.pending.take(m.get("id")) for m in messages if type(m) is dict)
-        errors = [error_answer(request.id, INVALID_REQUEST, cause) for request in taken if request]
-        return _encode(errors, len(messages) > 1)
+        return [error_answer(request.id, INVALID_REQUEST, cause) for request in taken if request]
 
-    def _request(self, message: Block, replies: list[Block]) -> bool:
+    def _request(self, message: Message, replies: list[OwnAnswer]) -> bool:
         """Notes a request. False if it was answered here, and must not reach the server."""
         method, params = message.get("method"), message.get("params")
         if method == "notifications/cancelled" and type(params) is dict:
@@ -108,7 +112,7 @@ class Relay:
             usable = None if type(message["id"]) in (dict, list) else message["id"]
             replies.append(error_answer(usable, INVALID_REQUEST, "The id or method is not valid"))
             return False
-        request = Request(message["id"], method)
+        request = Request(message["id"], method, uri=field(params, "uri"))
         if self.enforces and request.id in self.pending:  # the two answers could be mixed up
             replies.append(error_answer(request.id, INVALID_REQUEST, "This id is already in use"))
             return False
@@ -116,18 +120,22 @@ class Relay:
             call = self._answers.call_in(method, params, self._client)
             request = request._replace(call=call, trace=_trace_in(params))
             if call and method == CALL and call.tool == self._answers.shaper.page_tool:
-                with _joined(request.trace):
-                    replies.append(_answer(request.id, self._answers.shaper.page_result(call)))
+                replies.append(partial(self._next_page, request))
                 return False
         if (oldest := self.pending.add(request)) and self.enforces:
             cause = f"Given up, because {MOST_OPEN:,} newer requests are waiting"
             replies.append(error_answer(oldest.id, INTERNAL_ERROR, cause))
         return True
 
-    def _from_server(self, given: Any) -> Block | None:
+    def _next_page(self, request: Request) -> Message:
+        assert request.call
+        with _joined(request.trace):
+            return result_answer(request.id, self._answers.shaper.page_result(request.call))
+
+    def _from_server(self, given: Any) -> Message | None:
         if type(given) is not dict:
             return None
-        message: Block = given
+        message: Message = given
         if not message.keys() <= _KEYS:  # some parsers would read "Result" as "result"
             kept = {k: v for k, v in message.items() if k in _KEYS or k.casefold() not in _KEYS}
             message = message if len(kept) == len(message) else kept
@@ -145,7 +153,7 @@ class Relay:
             return {**message, "params": state} if state else message
         return message
 
-    def _answered(self, message: Block) -> Block | None:
+    def _answered(self, message: Message) -> Message | None:
         key = "result" if message.get("error") is None and "result" in message else "error"
         request = self.pending.take(message.get("id"))
         if request is None:
@@ -164,7 +172,7 @@ class Relay:
         is_same = not shaped and is_addressed and answer == message
         return message if is_same else answer
 
-    def _unasked(self, message: Block, key: str) -> Block | None:
+    def _unasked(self, message: Message, key: str) -> Message | None:
         """A second answer, or one to nothing. An error with no id is about a garbled request."""
         if key == "error" and message.get("id") is None and "result" not in message:
             if not any(request.call for request in self.pending.open()):
@@ -175,67 +183,11 @@ class Relay:
         return None
 
 
-def error_answer(request_id: Any, code: int, words: str) -> Block:
-    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": words}}
-
-
-def refusal(request: Request, cause: str) -> Block:
+def refusal(request: Request, cause: str) -> Message:
     """A tool call fails with a result, which its model gets to read."""
     if request.method == CALL:
-        return _answer(request.id, error_result(withheld(cause)))
+        return result_answer(request.id, error_result(withheld(cause)))
     return error_answer(request.id, INTERNAL_ERROR, cause)
-
-
-def refused(head: bytes, tail: bytes, cause: str) -> bytes | None:
-    """The error for a request that cannot be read, so that its client does not wait for ever."""
-    request_id = _id_at_edge(head, tail) if _METHOD.match(head[:_EDGE]) else None
-    return None if request_id is None else dump(error_answer(request_id, INVALID_REQUEST, cause))
-
-
-def refused_as_too_large(line: Line) -> bytes:
-    error = refused(line.data, line.skip(), TOO_LARGE)
-    return error or dump(error_answer(None, INVALID_REQUEST, TOO_LARGE))
-
-
-def _answer(request_id: Any, result: Block) -> Block:
-    return {"jsonrpc": "2.0", "id": request_id, "result": result}
-
-
-def _id_at_edge(head: bytes, tail: bytes) -> Any:
-    """The id of a message that cannot be read whole, if it stands where SDKs put it."""
-    found = _LEADING_ID.match(head[:_EDGE]) or _TRAILING_ID.search(tail[-_EDGE:])
-    value = _parse(found[1]) if found else None
-    return None if value is _UNREADABLE else value
-
-
-def _parse(data: bytes) -> Any:
-    try:
-        return json.loads(data.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
-        return _UNREADABLE
-
-
-def _has_one_reading(data: bytes, parsed: Any) -> bool:
-    """Parsers differ on repeated keys and bad UTF-8, and some end a line at a carriage return."""
-    try:
-        text = data.rstrip().decode()
-    except UnicodeDecodeError:
-        return False
-    return "\r" not in text and (is_written_as(parsed, text) or exact_json_in(text) is not None)
-
-
-def _encode(messages: list[Any], is_batch: bool) -> bytes | None:
-    if not messages:
-        return None
-    return dump(messages if is_batch or len(messages) > 1 else messages[0])
-
-
-def _safely(message: Block) -> bytes | None:
-    try:
-        return dump(message)
-    except InputError as error:
-        is_answer = "method" not in message and type(message.get("id")) in (str, int)
-        return dump(error_answer(message["id"], INTERNAL_ERROR, str(error))) if is_answer else None
 
 
 def _trace_in(params: Any) -> dict[str, str] | None:

@@ -2,23 +2,28 @@
 
 import contextvars
 import os
+import queue
 import signal
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import IO, BinaryIO, cast
 
-from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy.framing import TOO_LARGE, Line, lines
-from sieveline.integrations.proxy.relay import Relay, refused_as_too_large
+from sieveline.integrations.proxy.messages import refused_as_too_large
+from sieveline.integrations.proxy.ordering import Pace, Scheduler, pace_of
+from sieveline.integrations.proxy.processes import PIPE_BUFFER, ServerProcess
+from sieveline.integrations.proxy.relay import Relay, Routed
+from sieveline.integrations.proxy.stopping import on_stop_signal
 
 DRAIN_SECONDS = 30  # how long to wait for the next answer once the input has closed
+EXIT_SECONDS = 5  # how long a server has to exit by itself once either of its pipes has closed
 ENDLESS = "subscriptions/listen"
 
-_BUFFER = 1 << 16
+_QUIET_SECONDS = 1.0
 
 
 class Output:
@@ -53,7 +58,7 @@ def own_streams() -> tuple[BinaryIO, Output]:
     """Takes stdout for the protocol. Whatever else this process prints goes to stderr."""
     protocol = os.dup(1)
     os.dup2(2, 1)
-    return open(0, "rb", _BUFFER, closefd=False), Output(open(protocol, "wb"))
+    return open(0, "rb", PIPE_BUFFER, closefd=False), Output(open(protocol, "wb"))
 
 
 def in_background(work: Callable[[], None]) -> None:
@@ -61,57 +66,114 @@ def in_background(work: Callable[[], None]) -> None:
 
 
 def serve_command(answers: Answers, command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Relays until the server ends, and returns its exit status."""
-    try:
-        child = subprocess.Popen(
-            command, _BUFFER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
-        )
-    except OSError as error:
-        raise InputError(f"{command[0]}: it cannot be started: {error.strerror}") from None
-    assert child.stdin and child.stdout
-    for name in "SIGINT", "SIGTERM", "SIGHUP":
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, _: child.send_signal(number))
-    relay = Relay(answers)
-    requests, client = own_streams()
-    server = Output(child.stdin)
+    """Relays until the server ends or a signal comes, and returns the server's exit status."""
+    # Each is a signal's number, or None when the server has exited or must be made to.
+    endings: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+    on_stop_signal(endings.put)
+    server = ServerProcess(command, environment)
+    pipes = _Pipes(answers, server)
 
-    def relay_requests() -> None:
+    def end_after(work: Callable[[], object], seconds: float) -> None:
         try:
-            for line in lines(requests):
-                if not line.rest:
-                    routed = relay.from_client(line.data)
-                    server.send(routed.to_server, routed.to_server is line.data)
-                    client.send(routed.to_client)
-                elif relay.enforces:
-                    client.send(refused_as_too_large(line))
-                else:
-                    server.pass_on(line)
-            _wait_for_answers(relay)
+            work()
+            time.sleep(seconds)
         finally:
-            server.close()
+            endings.put(None)
 
-    in_background(relay_requests)
-    answers.shaper.warm_up()
-    for line in lines(cast("BinaryIO", child.stdout)):
-        if not line.rest:
-            answer = relay.from_server(line.data)
-            client.send(answer, answer is line.data)
-        elif relay.enforces:
-            client.send(relay.unreadable(line.data, line.skip(), TOO_LARGE))
-        else:
-            client.pass_on(line)
-    client.close()
-    status = child.wait()
+    in_background(partial(end_after, pipes.relay_requests, EXIT_SECONDS))
+    in_background(partial(end_after, pipes.relay_answers, EXIT_SECONDS))
+    in_background(partial(end_after, server.child.wait, 0))
+    number = _next_ending(endings)
+    server.end(number or signal.SIGTERM)
+    ended = time.monotonic()
+    deadline = ended + (DRAIN_SECONDS if number is None else 1)
+    while pipes.has_answers_left(ended) and time.monotonic() < deadline:
+        with suppress(queue.Empty):
+            if endings.get(timeout=0.01):
+                break
+    status = server.child.wait()
     return status if status >= 0 else 128 - status
 
 
-def _wait_for_answers(relay: Relay) -> None:
-    """Many servers drop the work in flight when their input closes."""
-    before, deadline = None, 0.0
-    while count := sum(request.method != ENDLESS for request in relay.pending.open()):
-        if count != before:
-            before, deadline = count, time.monotonic() + DRAIN_SECONDS
-        if time.monotonic() > deadline:
-            return
-        time.sleep(0.01)
+def _next_ending(endings: "queue.SimpleQueue[int | None]") -> int | None:
+    while True:
+        with suppress(queue.Empty):  # a signal that lands on another thread wakes no wait
+            return endings.get(timeout=0.5)
+
+
+class _Pipes:
+    """The two directions, each of which is read by a thread of its own."""
+
+    def __init__(self, answers: Answers, server: ServerProcess) -> None:
+        assert server.child.stdin
+        self._answers = answers
+        self._server = server
+        self._relay = Relay(answers)
+        self._scheduler = Scheduler()
+        self._requests, self._to_client = own_streams()
+        self._to_server = Output(server.child.stdin)
+        self._quiet_since: float | None = None  # set while waiting for the server's next line
+        self._has_read_all = False
+
+    def relay_requests(self) -> None:
+        try:
+            for line in lines(self._requests):
+                self._take_request(line)
+            self._wait_for_answers()
+            self._server.living()
+        finally:
+            self._to_server.close()
+
+    def relay_answers(self) -> None:
+        self._answers.shaper.warm_up()
+        self._quiet_since = time.monotonic()
+        for line in lines(cast("BinaryIO", self._server.child.stdout)):
+            self._quiet_since = None
+            self._take_answer(line)
+            self._quiet_since = time.monotonic()
+        self._has_read_all = True
+
+    def has_answers_left(self, ended: float) -> bool:
+        """Once the server has ended. A daemon that it left may hold the pipe open for ever."""
+        since = self._quiet_since
+        is_quiet = since is not None and time.monotonic() - max(since, ended) > _QUIET_SECONDS
+        return not ((self._has_read_all or is_quiet) and self._scheduler.is_idle)
+
+    def _take_request(self, line: Line) -> None:
+        if not line.rest:
+            routed = self._relay.from_client(line.data)
+            self._to_server.send(routed.to_server, routed.to_server is line.data)
+            if routed.own_answers:
+                self._scheduler.run(partial(self._answer_here, routed), Pace(routed.may_wait))
+        elif self._relay.enforces:
+            self._to_client.send(refused_as_too_large(line))
+        else:
+            self._to_server.pass_on(line)
+
+    def _take_answer(self, line: Line) -> None:
+        if not line.rest:
+            if not line.data.endswith(b"\n"):  # the last, which would run into one that it overtook
+                self._scheduler.wait_until_idle()
+            pace = pace_of(line.data, self._relay.pending)
+            self._scheduler.run(partial(self._forward, line.data), pace, len(line.data))
+        elif self._relay.enforces:
+            self._to_client.send(self._relay.unreadable(line.data, line.skip(), TOO_LARGE))
+        else:
+            self._to_client.pass_on(line)
+
+    def _answer_here(self, routed: Routed) -> None:
+        self._to_client.send(routed.to_client())
+
+    def _forward(self, data: bytes) -> None:
+        answer = self._relay.from_server(data)
+        self._to_client.send(answer, answer is data)
+
+    def _wait_for_answers(self) -> None:
+        """Many servers drop the work in flight when their input closes."""
+        before, deadline = None, 0.0
+        while count := sum(request.method != ENDLESS for request in self._relay.pending.open()):
+            if count != before:
+                before, deadline = count, time.monotonic() + DRAIN_SECONDS
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.01)

@@ -7,10 +7,17 @@ from typing import NamedTuple
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
-from sieveline.integrations.blocks import json_in
 from sieveline.integrations.proxy import framing
-from sieveline.integrations.proxy.framing import TOO_LARGE, Event, EventReader, TooLarge
-from sieveline.integrations.proxy.relay import CONNECTION_CLOSED, Relay, error_answer, refusal
+from sieveline.integrations.proxy.framing import TOO_LARGE, TooLarge
+from sieveline.integrations.proxy.messages import (
+    CONNECTION_CLOSED,
+    encode,
+    error_answer,
+    field,
+    parse,
+)
+from sieveline.integrations.proxy.ordering import pace_of
+from sieveline.integrations.proxy.relay import Relay, refusal
 from sieveline.integrations.shaper import INTERNAL_ERROR
 from sieveline.tokens.json_text import dump
 
@@ -20,6 +27,8 @@ except ImportError as error:
     raise missing_extra("The proxy's --url", "http") from error
 
 FAILURES = (httpx.HTTPError, TooLarge, InputError)
+NOT_SENT = httpx.ConnectError
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _CONNECT_SECONDS = 30
 _MOST_REDIRECTS = 5
@@ -38,6 +47,7 @@ class Upstream:
             self.url = httpx.URL()
         if self.url.scheme not in ("http", "https") or not self.url.host:
             raise InputError("--url takes an address that starts with http:// or https://")
+        self.was_reached = False
         self._headers = target.headers
         self._http = httpx.AsyncClient(
             timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
@@ -52,10 +62,10 @@ class Upstream:
     ) -> AsyncIterator[httpx.Response]:
         """Follows redirects within the server only, so that no header goes to another."""
         url = self.url
-        sent = {"accept-encoding": "identity", **headers, **self._headers}
-        encoded = [(k.encode(), v.encode("latin-1", "replace")) for k, v in sent.items()]
+        encoded = _encoded({"accept-encoding": "identity", **headers, **self._headers})
         for _ in range(_MOST_REDIRECTS):
             async with self._http.stream(method, url, headers=encoded, content=body) as response:
+                self.was_reached = True
                 if not response.has_redirect_location:
                     yield response
                     return
@@ -65,8 +75,22 @@ class Upstream:
             url = moved
         raise httpx.TooManyRedirects("the server redirects elsewhere")
 
+    async def fetch(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None = None
+    ) -> tuple[httpx.Response, bytes]:
+        """One request to another address. It carries no `--header`, and follows no redirect."""
+        sent = {"accept": "application/json", "accept-encoding": "identity", **headers}
+        async with self._http.stream(
+            method, url, headers=_encoded(sent), content=body, timeout=_CONNECT_SECONDS
+        ) as response:
+            return response, await read_all(response.aiter_bytes())
+
     async def close(self) -> None:
         await self._http.aclose()
+
+
+def _encoded(headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
+    return [(name.encode(), text.encode("latin-1", "replace")) for name, text in headers.items()]
 
 
 def is_stream(response: httpx.Response) -> bool:
@@ -82,30 +106,31 @@ async def read_all(chunks: AsyncIterator[bytes]) -> bytes:
     return bytes(body)
 
 
-async def relayed_events(
-    relay: Relay, reader: EventReader, chunk: bytes
-) -> AsyncIterator[tuple[Event, bytes | None]]:
-    """Each event that `chunk` completes, with what the client may have of its data."""
-    for event in reader.feed(chunk):
-        yield event, await off_loop(relay.from_server, event.data) if event.data else None
+async def relayed(relay: Relay, data: bytes | None) -> bytes | None:
+    """What the client may have of one message."""
+    if not data:
+        return None
+    if pace_of(data, relay.pending).is_slow:
+        return await off_loop(relay.from_server, data)
+    return relay.from_server(data)
 
 
 async def relayed_body(relay: Relay, response: httpx.Response, body: bytes) -> bytes | None:
     """What the client may have of a body that is not a stream."""
     if response.is_success:
-        return await off_loop(relay.from_server, body)
+        return await relayed(relay, body)
     # A refusal often has no id, or is not JSON at all, and clients show it as the call's error.
-    parsed = json_in(body.decode(errors="replace"))
-    error = parsed.get("error") if type(parsed) is dict else None
+    error = field(parse(body).value, "error")
     if type(error) is not dict or "code" not in error:
         error = {
             "code": INTERNAL_ERROR,
             "message": f"The server answered HTTP {response.status_code}",
         }
     answers = [{"jsonrpc": "2.0", "id": r.id, "error": error} for r in relay.pending.open()]
-    if not answers:
+    try:
+        return await relayed(relay, encode(answers, is_batch=False))
+    except InputError:  # nested too deeply to write, so the requests stay unanswered
         return None
-    return await off_loop(relay.from_server, dump(answers if len(answers) > 1 else answers[0]))
 
 
 def unanswered(relay: Relay, failure: Exception | None) -> list[bytes]:
@@ -113,7 +138,10 @@ def unanswered(relay: Relay, failure: Exception | None) -> list[bytes]:
     requests = [request for request in relay.pending.open() if relay.pending.take(request.id)]
     if isinstance(failure, TooLarge):
         return [dump(refusal(request, TOO_LARGE)) for request in requests]
-    return [dump(error_answer(r.id, CONNECTION_CLOSED, cause_of(failure))) for r in requests]
+    words = cause_of(failure)
+    if not isinstance(failure, NOT_SENT | httpx.TooManyRedirects):
+        words += ". The request may have been carried out"
+    return [dump(error_answer(request.id, CONNECTION_CLOSED, words)) for request in requests]
 
 
 def cause_of(failure: Exception | None) -> str:
