@@ -16,7 +16,6 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {
     "grpc": ("grpc", "os.environ.update(GRPC); sieveline.instrument()"),
     "prometheus": ("prometheus_client", "sieveline.instrument(prometheus_port=9464)"),
-    "opensearch": ("opensearchpy", "import sieveline.audit.fleet.client"),
     "http": ("httpx", "import sieveline.integrations.proxy.upstream"),
     "mcp": ("mcp", "import sieveline.integrations.mcp"),
     "fastmcp": ("fastmcp", "import sieveline.integrations.fastmcp"),

@@ -72,17 +72,19 @@ def running(command, ports=(), timeout=30, **options):
 @contextmanager
 def receiving(handle, port=0):
     """An HTTP server's URL. `handle(path, headers, body)` gets each POST, and returns a status,
-    or a status and headers, or None for 200."""
+    or a status, headers and perhaps a body, or None for 200."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             answer = handle(self.path, self.headers, body) or 200
-            status, headers = answer if isinstance(answer, tuple) else (answer, {})
+            status, headers, *parts = answer if isinstance(answer, tuple) else (answer, {})
+            reply = b"".join(parts)
             self.send_response(status)
-            for name, value in {"Content-Length": "0", **headers}.items():
+            for name, value in {"Content-Length": str(len(reply)), **headers}.items():
                 self.send_header(name, value)
             self.end_headers()
+            self.wfile.write(reply)
 
         def log_message(self, *_):
             pass

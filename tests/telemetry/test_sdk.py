@@ -2,9 +2,9 @@
 
 import io
 import math
-import urllib.request
 
 import pytest
+import urllib3
 from opentelemetry import context
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
@@ -36,22 +36,14 @@ def test_metrics_from_the_variables_need_no_private_name(monkeypatch, capsys):
         assert "sieveline.quarantine.last_hit" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("renamed", [False, True])
-def test_a_webhook_posts_and_asks_not_to_be_traced(renamed, monkeypatch):
-    key, suppressed = context._SUPPRESS_INSTRUMENTATION_KEY, []
-    usual = urllib.request.OpenerDirector.open
-    if renamed:
-        monkeypatch.delattr(context, "_SUPPRESS_INSTRUMENTATION_KEY")
+def test_a_webhook_asks_not_to_be_traced(monkeypatch):
+    usual, suppressed = urllib3.PoolManager.urlopen, []
 
-    def traced_open(opener, request, timeout):
-        suppressed.append(bool(context.get_value(key)))
-        return usual(opener, request, timeout=timeout)
+    def traced_open(*args, **kwargs):
+        suppressed.append(context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY))
+        return usual(*args, **kwargs)
 
-    monkeypatch.setattr(urllib.request.OpenerDirector, "open", traced_open)
-    posted = []
-    with receiving(lambda *post: posted.append(post)) as url:
-        webhook = Webhook(url)
-        with instrument(on_quarantine=webhook):
-            tool()()
-            assert webhook.flush(30)
-    assert (len(posted), suppressed) == (1, [not renamed])
+    monkeypatch.setattr(urllib3.PoolManager, "urlopen", traced_open)
+    with receiving(lambda *_: None) as url, instrument(on_quarantine=Webhook(url)):
+        tool()()
+    assert suppressed == [True]

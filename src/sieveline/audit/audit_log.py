@@ -67,7 +67,7 @@ class AuditLog:
             if not best_effort:
                 raise
         if ship_to is not None:
-            from sieveline.audit.fleet.background import BackgroundShipper  # it needs an extra
+            from sieveline.audit.fleet.background import BackgroundShipper  # slow to import
 
             self._shipper = BackgroundShipper(self.path, ship_to)
 

@@ -11,6 +11,6 @@ def open_store(location: str | os.PathLike[str]) -> Store:
     location = os.fspath(location)
     if not is_url(location):
         return LocalStore(location)
-    from sieveline.audit.fleet.store import FleetStore  # it needs an extra
+    from sieveline.audit.fleet.store import FleetStore  # slow to import
 
     return FleetStore(location)

@@ -1,6 +1,7 @@
 """Calls an `on_quarantine` callback, be it a function or a coroutine function."""
 
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
@@ -31,6 +32,12 @@ def call(callback: Callback, alert: Alert) -> None:
         asyncio.run(delivery)
     else:
         _start(loop, delivery)
+
+
+def wait_for_tasks(deadline: float) -> None:
+    """Lets coroutines that are under way end. It is for a thread other than their loop's."""
+    while time.monotonic() < deadline and any(t.get_loop().is_running() for t in list(_tasks)):
+        time.sleep(0.01)
 
 
 def _start(loop: Any, delivery: Coroutine[Any, Any, None]) -> None:

@@ -1,6 +1,5 @@
 """The open `instrument()` handles, and the one publisher that they make between them."""
 
-import atexit
 import os
 import threading
 import time
@@ -10,13 +9,14 @@ from pathlib import Path
 
 from sieveline.engine import listeners
 from sieveline.engine.run import IdField, Receipt, Run
-from sieveline.observe.callbacks import Callback
+from sieveline.observe.callbacks import Callback, wait_for_tasks
 from sieveline.observe.publisher import Audit, AuditSink, Publisher
+from sieveline.outbound import stopping
 from sieveline.telemetry import logs, problems
 from sieveline.telemetry.events import Events, Level
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.metrics import Metrics
-from sieveline.telemetry.outlet import Outlet, multiprocessing_child
+from sieveline.telemetry.outlet import Outlet
 from sieveline.telemetry.spans import Spans
 
 DEFAULT_ID_FIELD = "id"
@@ -40,7 +40,6 @@ class Setup:
 lock = threading.RLock()
 _open: list[Setup] = []  # oldest first
 _displaced: listeners.Publisher | None = None
-_finalized_pid: int | None = None
 
 
 class _Combined:
@@ -51,7 +50,9 @@ class _Combined:
         named = [setup.id_field for setup in setups if setup.id_field != DEFAULT_ID_FIELD]
         self.id_field: IdField = named[-1] if named else DEFAULT_ID_FIELD
         self.audits = any(setup.audit is not None for setup in setups)
-        self._outlets = {outlet.signal: outlet for setup in setups for outlet in setup.outlets}
+        outlets = [outlet for setup in setups for outlet in setup.outlets]
+        outlets.sort(key=lambda outlet: outlet.is_chosen)  # the newest that names a place wins
+        self._outlets = {outlet.signal: outlet for outlet in outlets}
         self._publisher: Publisher | None = None
         self._pooled = False
         self._waits_from = 0.0
@@ -65,9 +66,8 @@ class _Combined:
     def _assemble(self) -> Publisher:
         with lock:
             found = {signal: guarded(outlet.provider) for signal, outlet in self._outlets.items()}
-            if process := multiprocessing_child():
-                self._pooled = "PoolWorker" in process.name
-                _flush_when_the_worker_ends()
+            self._pooled = stopping.is_pooled()
+            guarded(stopping.at_stop, _flush_at_stop)  # a server may have been imported since
         self._publisher = Publisher(
             Spans(found.get("traces")),
             self.id_field,
@@ -80,7 +80,6 @@ class _Combined:
         return self._publisher
 
     def _afterwards(self, urgent: bool) -> None:
-        # `with Pool()` ends its workers with a signal as soon as it has their results.
         if self._pooled and time.monotonic() >= self._waits_from:
             if not _send(self._outlets.values(), _callbacks(self._setups), POOL_WAIT_SECONDS):
                 self._waits_from = time.monotonic() + POOL_PAUSE_SECONDS
@@ -99,6 +98,7 @@ def add(setup: Setup) -> None:
         if not _open:
             _displaced = listeners.publisher
         _open.append(setup)
+        guarded(stopping.at_stop, _flush_at_stop)
         _install()
 
 
@@ -135,7 +135,7 @@ def _send(outlets: Iterable[Outlet], callbacks: Sequence[Callback], timeout: flo
     """Flushes all at once, so that one that is stuck does not use up the others' time."""
     deadline = time.monotonic() + timeout
     senders = [*outlets, *callbacks]
-    started = [guarded(one.start_flush) for one in senders if hasattr(one, "start_flush")]
+    started = [guarded(one.start_flush, timeout) for one in senders if hasattr(one, "start_flush")]
     return all(done.wait(max(deadline - time.monotonic(), 0)) for done in started if done)
 
 
@@ -169,19 +169,10 @@ def _callbacks(setups: Sequence[Setup]) -> list[Callback]:
     return [callback for at, callback in enumerate(given) if callback not in given[:at]]
 
 
-def _flush_at_exit() -> None:
+def _flush_at_stop() -> None:
+    deadline = time.monotonic() + EXIT_SECONDS
     guarded(flush, tuple(_open), EXIT_SECONDS)
-
-
-def _flush_when_the_worker_ends() -> None:
-    """A forked `multiprocessing` worker skips `atexit`, but runs these finalizers."""
-    global _finalized_pid
-    if _finalized_pid != os.getpid():
-        from multiprocessing.util import Finalize
-
-        _finalized_pid = os.getpid()
-        atexit.unregister(_flush_at_exit)
-        Finalize(None, _flush_at_exit, exitpriority=0)
+    guarded(wait_for_tasks, deadline)
 
 
 def _after_fork() -> None:
@@ -191,6 +182,5 @@ def _after_fork() -> None:
         _install()
 
 
-atexit.register(_flush_at_exit)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

@@ -97,8 +97,7 @@ def instrument(
         outlets: list[Outlet] = []
         cleanup.callback(handles.release, outlets)
         for signal, given, port in signals:
-            if outlet := open_outlet(signal, given, handles.outlets_in_use(), port):
-                outlets.append(outlet)
+            outlets.append(open_outlet(signal, given, handles.outlets_in_use(), port))
         setup = handles.Setup(outlets, log, callbacks, checked_id_field, log_level, log_to_stderr)
         handles.add(setup)
         return Instrumentation(setup, cleanup.pop_all())

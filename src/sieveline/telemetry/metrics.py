@@ -2,9 +2,9 @@
 
 import os
 import threading
+import weakref
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from opentelemetry import metrics
 
@@ -71,7 +71,7 @@ class Metrics:
 
     def _instruments(self) -> "_Instruments":
         provider = self._provider or metrics.get_meter_provider()
-        return _registered.get(provider) or _register(provider)
+        return _registered.get(id(provider)) or _register(provider)
 
 
 class _Instruments(NamedTuple):
@@ -80,15 +80,18 @@ class _Instruments(NamedTuple):
 
 
 # A meter keeps the first callback given for a name, so each provider has one tally for good.
-_registered: WeakKeyDictionary[metrics.MeterProvider, _Instruments] = WeakKeyDictionary()
+# The key is its `id`, since logfire's cannot be hashed.
+_registered: dict[int, _Instruments] = {}
 _registering = threading.Lock()
 
 
 def _register(provider: metrics.MeterProvider) -> _Instruments:
     with _registering:
-        if provider not in _registered:
-            _registered[provider] = _instruments(provider)
-        return _registered[provider]
+        key = id(provider)
+        if key not in _registered:
+            _registered[key] = _instruments(provider)
+            weakref.finalize(provider, _registered.pop, key).atexit = False
+        return _registered[key]
 
 
 def _instruments(provider: metrics.MeterProvider) -> _Instruments:
@@ -122,7 +125,7 @@ def _observe(tally: Tally, metric: Metric, _: metrics.CallbackOptions) -> list[m
 def _forget_the_parent() -> None:
     global _registering
     _registering = threading.Lock()
-    for instruments in _registered.values():
+    for instruments in list(_registered.values()):
         instruments.tally.reset()
 
 

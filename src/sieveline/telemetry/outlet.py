@@ -1,18 +1,22 @@
 """Where one signal goes: the application's provider, or one built here for each process."""
 
 import os
-import sys
 import threading
+import time
 from collections.abc import Iterable
 from typing import Any
 
 from opentelemetry import metrics, trace
 
 from sieveline.errors import PolicyError
+from sieveline.outbound.stopping import worker_name
+from sieveline.outbound.worker import Progress, Worker
 from sieveline.telemetry import providers, settings
-from sieveline.telemetry.flusher import Flusher
+from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.sdk import is_stand_in, logs
 from sieveline.telemetry.settings import Signal
+
+URGENT_GAP = 1.0  # seconds between flushes that a stream of hits can cause
 
 _KINDS = {
     "traces": ("tracer", trace.get_tracer_provider),
@@ -23,48 +27,54 @@ _FIRST_PID = os.getpid()
 
 
 class Outlet:
+    """With no provider given and no exporters, it flushes whichever global one is set later."""
+
     def __init__(self, signal: Signal, given: Any, exporters: list[str], port: int | None) -> None:
         self.signal = signal
+        self.is_chosen = given is not None or bool(exporters)
         variables = {name: text for name, text in os.environ.items() if name.startswith("OTEL_")}
         self.recipe = signal, given, exporters, port, variables if given is None else None
         self._pid: int | None = None
         self._built: providers.Built
-        self._flusher: Flusher
+        self._worker = Worker(self._flush)  # because the SDK's own flush ignores its time limit
+        self._flushed_at = 0.0
 
     def provider(self) -> Any:
         """A forked child gets a new provider: it must not use its parent's numbers or sockets."""
         if self._pid != os.getpid():
             signal, given, exporters, port, _ = self.recipe
-            if self._pid and self._built.server:
-                self._built.server.socket.close()  # the parent's, which would keep its port taken
-            if given is None:
-                self._built = providers.build(signal, exporters, port, _is_worker())
+            if given is None and exporters:
+                is_worker = os.getpid() != _FIRST_PID or bool(worker_name())
+                self._built = providers.build(signal, exporters, port, is_worker)
             else:
-                self._built = providers.borrowed(signal, given)
-            self._flusher = Flusher(self._built.flush, self._built.interval)
+                self._built = providers.borrowed(signal, given, _KINDS[signal][1])
+            self._worker.wake(self._built.interval)  # no thread can be started during the exit
             self._pid = os.getpid()
         return self._built.provider
 
     def hurry(self) -> None:
         """Sends what is waiting within a second or so."""
         if self._pid == os.getpid():
-            self._flusher.soon()
+            self._worker.wake(self._flushed_at + URGENT_GAP - time.monotonic())
 
-    def start_flush(self) -> threading.Event | None:
-        return self._flusher.now() if self._pid == os.getpid() else None
+    def start_flush(self, timeout: float) -> threading.Event | None:
+        return self._worker.start_flush(timeout) if self._pid == os.getpid() else None
 
     def close(self) -> None:
         if self._pid == os.getpid():
-            self._flusher.stop(self._built.shutdown)
-            if server := self._built.server:
-                server.shutdown()
-                server.server_close()
+            self._worker.stop(lambda: guarded(self._built.shutdown))
+            self._built.stop_serving()
+
+    def _flush(self, _is_flushing: bool) -> Progress:
+        self._flushed_at = time.monotonic()
+        guarded(self._built.flush)
+        return Progress(True, self._built.interval)
 
 
 def open_outlet(
     signal: Signal, given: Any, in_use: Iterable[Outlet], prometheus_port: int | None = None
-) -> Outlet | None:
-    """The outlet for a signal, if it has anywhere to go. An equal one that is in use is shared."""
+) -> Outlet:
+    """The outlet for a signal. An equal one that is in use is shared."""
     exporters = settings.exporter_names(signal)
     kind, global_provider = _KINDS[signal]
     if given is None:
@@ -80,22 +90,7 @@ def open_outlet(
                 "give that provider a PrometheusMetricReader"
             )
         exporters = [*exporters, "prometheus"]
-    if given is None and not exporters:
-        return None
     wanted = Outlet(signal, given, exporters, prometheus_port)
     outlet = next((other for other in in_use if other.recipe == wanted.recipe), wanted)
     outlet.provider()  # so that a wrong setting is an error now
     return outlet
-
-
-def multiprocessing_child() -> Any:
-    """This process, if `multiprocessing` started it."""
-    module = sys.modules.get("multiprocessing")
-    if module is None:
-        return None
-    process = module.current_process()
-    return None if process.name == "MainProcess" else process
-
-
-def _is_worker() -> bool:
-    return os.getpid() != _FIRST_PID or multiprocessing_child() is not None

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from sieveline.errors import PolicyError, missing_extra
 from sieveline.telemetry import sdk, settings
+from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
 from sieveline.telemetry.settings import Signal
 
@@ -26,9 +26,9 @@ _ATTRIBUTE_LIMITS = (
 class Built(NamedTuple):
     provider: Any
     flush: Callable[[], object]
-    shutdown: Callable[[], object] | None = None
-    interval: float | None = None  # how often it must be flushed, in seconds
-    server: Any = None  # the Prometheus endpoint
+    shutdown: Callable[[], object] = lambda: None
+    interval: float = 86_400.0  # how often it must be flushed, in seconds
+    stop_serving: Callable[[], object] = lambda: None
 
 
 def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) -> Built:
@@ -43,11 +43,17 @@ def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) 
     return Built(provider, provider.force_flush, provider.shutdown)
 
 
-def borrowed(signal: Signal, provider: Any) -> Built:
+def borrowed(signal: Signal, given: Any, global_provider: Callable[[], Any]) -> Built:
     """The application's provider, which is flushed but never shut down."""
-    if signal == "metrics":
-        return Built(provider, lambda: _push(sdk.pushing_readers(provider)))
-    return Built(provider, getattr(provider, "force_flush", lambda: None))
+
+    def flush() -> None:
+        provider = given or global_provider()
+        if signal == "metrics":
+            _push(sdk.pushing_readers(provider))
+        elif hasattr(provider, "force_flush"):
+            provider.force_flush()
+
+    return Built(given, flush)
 
 
 def _push(readers: list[Any]) -> None:
@@ -95,41 +101,29 @@ def _metrics(names: list[str], port: int | None, worker: bool) -> Built:
         PeriodicExportingMetricReader(exporter, math.inf)
         for exporter in _exporters("metrics", names, ConsoleMetricExporter)
     ]
-    scraped, server = _prometheus(port, worker) if "prometheus" in names else ([], None)
-    provider = MeterProvider(
-        [*pushers, *scraped], settings.resource(worker), shutdown_on_exit=False
-    )
-
     interval = _number("OTEL_METRIC_EXPORT_INTERVAL", METRIC_INTERVAL * 1000) / 1000
-    return Built(provider, partial(_push, pushers), provider.shutdown, interval, server)
+    resource = settings.resource(worker)
+    if "prometheus" not in names:
+        provider = MeterProvider(pushers, resource, shutdown_on_exit=False)
+        return Built(provider, partial(_push, pushers), provider.shutdown, interval)
+
+    from sieveline.telemetry.scrape import ScrapeEndpoint
+
+    host = settings.variable("OTEL_EXPORTER_PROMETHEUS_HOST") or "127.0.0.1"
+    port = port or int(_number("OTEL_EXPORTER_PROMETHEUS_PORT", 9464))
+    endpoint = ScrapeEndpoint(host, port, worker)
+    provider = MeterProvider([*pushers, endpoint.reader], resource, shutdown_on_exit=False)
+
+    def flush() -> None:
+        guarded(endpoint.save)
+        _push(pushers)
+
+    return Built(provider, flush, provider.shutdown, interval, endpoint.close)
 
 
 def _exporters(signal: Signal, names: list[str], console: Callable[..., Any]) -> list[Any]:
     exporters = [settings.otlp_exporter(signal)] if "otlp" in names else []
     return [*exporters, console(out=sys.stderr)] if "console" in names else exporters
-
-
-def _prometheus(port: int | None, worker: bool) -> tuple[list[Any], Any]:
-    try:
-        from opentelemetry.exporter.prometheus import PrometheusMetricReader
-        from prometheus_client import CollectorRegistry, start_http_server
-    except ImportError as error:
-        raise missing_extra("A Prometheus endpoint", "prometheus") from error
-
-    host = settings.variable("OTEL_EXPORTER_PROMETHEUS_HOST") or "127.0.0.1"
-    port = port or int(_number("OTEL_EXPORTER_PROMETHEUS_PORT", 9464))
-    registry = CollectorRegistry()
-    try:
-        server, _ = start_http_server(port, host, registry)
-    except (OSError, OverflowError) as error:
-        advice = "give each process its own port, or send metrics by OTLP"
-        if not worker:
-            raise PolicyError(
-                f"cannot serve metrics on {host}:{port} ({error}); {advice}"
-            ) from None
-        logger().error("sieveline.metrics_not_served", port=port, advice=advice)
-        return [], None
-    return [PrometheusMetricReader(registry=registry)], server
 
 
 def _number(name: str, default: float) -> float:

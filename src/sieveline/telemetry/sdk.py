@@ -3,13 +3,10 @@
 A private name that has gone costs only the nicety that it served.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
-
-from opentelemetry import context
 
 _READER_LISTS = ("_metric_readers", "_sdk_config.metric_readers")  # from 1.43, and before
 
@@ -30,22 +27,14 @@ else:
 
 def pushing_readers(provider: object) -> list[Any]:
     """The readers that export an application's metrics. None, if they cannot be found."""
+    if is_stand_in(provider):
+        return []
+    provider = getattr(provider, "provider", provider)  # logfire wraps the SDK's
     pusher = module("sdk.metrics.export").PeriodicExportingMetricReader
     for path in _READER_LISTS:
         with suppress(AttributeError):
             return [reader for reader in attrgetter(path)(provider) if isinstance(reader, pusher)]
     return []
-
-
-@contextmanager
-def untraced() -> Iterator[None]:
-    """Keeps HTTP calls out of the spans of an application that traces them."""
-    key = getattr(context, "_SUPPRESS_INSTRUMENTATION_KEY", "suppress_instrumentation")
-    token = context.attach(context.set_value(key, True))
-    try:
-        yield
-    finally:
-        context.detach(token)
 
 
 def is_stand_in(provider: object) -> bool:

@@ -1,14 +1,15 @@
 """`Webhook`: posts alerts from a thread of its own, grouping repeats and retrying failures."""
 
-import os
+import math
 import threading
 import time
-import weakref
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from sieveline.errors import PolicyError
+from sieveline.outbound.retry import is_passing, retry_after, retry_delay
+from sieveline.outbound.worker import Progress, Worker
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
@@ -17,7 +18,6 @@ from sieveline.telemetry.problems import Problem
 from sieveline.tokens.json_text import dump
 
 MAX_GROUPS = 50  # past this, new kinds of alert share one group
-FIRST_DELAY = 0.25
 LONGEST_DELAY = 60.0
 
 _FORMATS = {"json": as_json, "slack": as_slack}
@@ -49,27 +49,27 @@ class Webhook:
         timeout: float = 5.0,
     ) -> None:
         # Imported now: a fork in the middle of an import by the thread would hang the child.
-        from sieveline.telemetry.endpoint import Endpoint
+        from sieveline.outbound.http import HttpClient, parse_url
 
         logger()
-        self._endpoint = Endpoint(url, headers or {}, timeout)
-        self._format = format or ("slack" if self._endpoint.host in _SLACK_HOSTS else "json")
+        parsed = parse_url(url)
+        if parsed is None:
+            raise PolicyError("Webhook: the URL must be http(s)://, in ASCII and with no spaces")
+        self._format = format or ("slack" if parsed.hostname in _SLACK_HOSTS else "json")
         if self._format not in _FORMATS:
             raise PolicyError(f"Webhook: format must be 'json' or 'slack', not {format!r}")
         if not (0 <= group_seconds <= 86_400 and attempts >= 1 and timeout > 0):
             raise PolicyError(
                 "Webhook: group_seconds must be from 0 to 86400, and attempts and timeout above 0"
             )
+        self._client = HttpClient(parsed, headers or {}, timeout)
         self._group_seconds, self._attempts = group_seconds, attempts
         self._reset()
-        _webhooks.add(self)
+        self._worker = Worker(self._work, after_fork=self._reset)
 
     def _reset(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         self._groups: dict[Hashable, _Group] = {}
-        self._working = self._flushing = False
-        self._idle = threading.Event()
-        self._idle.set()
 
     def __repr__(self) -> str:
         return f"Webhook(<hidden>, format={self._format!r})"
@@ -77,82 +77,66 @@ class Webhook:
     def __call__(self, alert: Alert) -> None:
         actions = frozenset(finding.action for finding in alert.findings)
         key = alert.tool, alert.tenant, alert.rules, actions, alert.enforced
-        self._add(key, Message(alert, 1, alert.hits))
+        self._add(key, "hits", Message(alert, 1, alert.hits))
 
     def post_problem(self, problem: Problem) -> None:
-        self._add((problem.kind, problem.facts.get("tool")), Message(problem, 1, 0))
-
-    def _add(self, key: Hashable, message: Message) -> None:
-        with self._changed:
-            if key not in self._groups and len(self._groups) >= MAX_GROUPS:
-                key = getattr(message.alert, "kind", None)
-            group = self._groups.setdefault(key, _Group())
-            group.waiting = group.waiting.plus(message) if group.waiting else message
-            self._idle.clear()
-            if not self._working:
-                threading.Thread(target=self._work, name="sieveline-webhook", daemon=True).start()
-                self._working = True
-            if group.due <= time.monotonic():
-                self._changed.notify()
+        self._add((problem.kind, problem.facts.get("tool")), problem.kind, Message(problem, 1, 0))
 
     def flush(self, timeout: float = 10.0) -> bool:
         """Posts grouped repeats now. False if something is still unsent after `timeout` seconds."""
-        return self.start_flush().wait(timeout)
+        done = self.start_flush(timeout)
+        return done is None or done.wait(timeout)
 
-    def start_flush(self) -> threading.Event:
-        with self._changed:
-            self._flushing = not self._idle.is_set()
+    def start_flush(self, timeout: float) -> threading.Event | None:
+        with self._lock:
             for group in self._groups.values():
-                if group.waiting and group.failures:
-                    group.due = 0.0  # it may be the last chance
-            self._changed.notify()
-        return self._idle
+                if group.waiting:
+                    group.due = 0.0  # even in a back-off: it may be the last chance
+            return self._worker.start_flush(timeout) if self._groups else None
 
-    def _work(self) -> None:
-        while turn := self._next_turn():
-            group, message = turn
-            failure = self._endpoint.post(dump(_FORMATS[self._format](message)))
-            with self._changed:
-                group.failures = group.failures + 1 if failure else 0
-                if failure and failure.passing and group.failures < self._attempts:
-                    delay = max(FIRST_DELAY * 2 ** min(group.failures - 1, 10), failure.retry_after)
-                    group.waiting = message.plus(group.waiting)
-                    group.due = time.monotonic() + min(delay, LONGEST_DELAY)
-                    continue
-                group.failures = 0
-                group.due = time.monotonic() + self._group_seconds
-            if failure:
-                lost = {"run_id": getattr(message.alert, "run_id", None), "runs": message.runs}
-                guarded(logger().error, "sieveline.webhook_failed", error=failure.cause, **lost)
+    def _add(self, key: Hashable, shared_key: str, message: Message) -> None:
+        with self._lock:
+            if key not in self._groups and len(self._groups) >= MAX_GROUPS:
+                key = shared_key
+            group = self._groups.setdefault(key, _Group())
+            group.waiting = group.waiting.plus(message) if group.waiting else message
+            self._worker.wake(group.due - time.monotonic())
 
-    def _next_turn(self) -> tuple[_Group, Message] | None:
-        """Waits for a message to fall due. None once every group has gone quiet."""
-        with self._changed:
-            while True:
-                now = time.monotonic()
-                self._groups = {k: g for k, g in self._groups.items() if g.waiting or g.due > now}
-                groups = sorted(self._groups.values(), key=lambda group: group.due)
-                for group in groups:
-                    hurried = self._flushing and not group.failures
-                    if group.waiting and (group.due <= now or hurried):
-                        message, group.waiting = group.waiting, None
-                        return group, message
-                if not any(group.waiting for group in groups):
-                    self._flushing = False
-                    self._idle.set()
-                if not groups:
-                    self._working = False
-                    return None
-                self._changed.wait(groups[0].due - now)
+    def _work(self, is_flushing: bool) -> Progress:
+        with self._lock:
+            groups = list(self._groups.values())
+        for group in groups:
+            if group.due <= time.monotonic() or (is_flushing and not group.failures):
+                guarded(self._send, group)
+        with self._lock:
+            now = time.monotonic()
+            self._groups = {k: g for k, g in self._groups.items() if g.waiting or g.due > now}
+            due = min((group.due for group in self._groups.values()), default=math.inf)
+        return Progress(not any(group.failures for group in groups), due - now)
 
+    def _send(self, group: _Group) -> None:
+        from sieveline.outbound.http import Unanswered
 
-_webhooks: weakref.WeakSet[Webhook] = weakref.WeakSet()
-
-
-def _leave_alerts_to_the_parent() -> None:
-    for webhook in _webhooks:
-        webhook._reset()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_alerts_to_the_parent)
+        with self._lock:
+            message, group.waiting = group.waiting, None
+        if message is None:
+            return
+        body = dump(_FORMATS[self._format](message))
+        try:
+            status, headers, _ = self._client.request("POST", body, "application/json")
+            failure = None if status < 300 else f"HTTP {status}"
+            may_pass, asked = is_passing(status), retry_after(headers.get("Retry-After", ""))
+        except Unanswered as error:
+            failure, may_pass, asked = str(error), error.is_passing, 0.0
+        with self._lock:
+            if may_pass and group.failures + 1 < self._attempts:
+                group.failures += 1
+                group.waiting = message.plus(group.waiting)
+                group.due = time.monotonic() + retry_delay(group.failures, asked, LONGEST_DELAY)
+                return
+            group.failures, group.due = 0, time.monotonic() + self._group_seconds
+        if failure:
+            run_id = getattr(message.alert, "run_id", None)
+            logger().error(
+                "sieveline.webhook_failed", error=failure, run_id=run_id, runs=message.runs
+            )

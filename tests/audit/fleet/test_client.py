@@ -2,7 +2,6 @@ import base64
 import logging
 import ssl
 import subprocess
-import sys
 import traceback
 from contextlib import closing
 
@@ -72,7 +71,7 @@ def test_a_password_needs_tls_and_a_user(credentials, monkeypatch):
 
 @pytest.mark.parametrize(("status", "passes"), [(401, 0), (403, 0), (400, 0), (429, 1), (503, 1)])
 def test_errors_hold_no_credentials(credentials, caplog, status, passes):
-    caplog.set_level(logging.DEBUG, "opensearch")
+    caplog.set_level(logging.DEBUG)
 
     def echo(request, _):
         reason = f"{request.headers['Authorization']} is {SECRET}"
@@ -129,9 +128,3 @@ def test_another_kind_of_server_is_an_error(answer):
 def test_a_cluster_that_is_down_is_an_error():
     with pytest.raises(Unavailable, match="cannot be reached: Connection refused"):
         FleetStore(f"http://{HOST}:{free_port()}/audit")
-
-
-def test_the_client_is_an_extra():
-    code = "import sys; sys.modules['opensearchpy'] = None; import sieveline.audit.fleet.store"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install '.[opensearch]'" in result.stderr

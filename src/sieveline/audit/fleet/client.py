@@ -2,6 +2,7 @@
 
 import os
 from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 import orjson
 
@@ -13,17 +14,13 @@ from sieveline.audit.fleet.address import (
     basic_credentials,
     tls_context,
 )
-from sieveline.errors import AuditError, missing_extra
-
-try:
-    import opensearchpy
-except ImportError as error:
-    raise missing_extra("An audit trail on OpenSearch", "opensearch") from error
+from sieveline.errors import AuditError
+from sieveline.outbound.http import HttpClient, Unanswered, Untrusted
+from sieveline.outbound.retry import is_passing
 
 TIMEOUT_SECONDS = 30
 
 _LONGEST_REASON = 300
-_EVERY_STATUS = range(1000)  # the client cannot read every error that a proxy sends
 
 
 class Refused(AuditError):
@@ -39,15 +36,6 @@ class Unavailable(Refused):
     """The same request may succeed later."""
 
 
-class _Connection(opensearchpy.Urllib3HttpConnection):
-    """The client would write each request, and a traceback for each retry, to the user's log."""
-
-    def log_request_success(self, *_: Any, **__: Any) -> None:
-        pass
-
-    log_request_fail = log_request_success
-
-
 class Client:
     """It talks to the address alone: no other node is looked for, and no redirect followed."""
 
@@ -55,26 +43,24 @@ class Client:
         self.address = address
         credentials = basic_credentials(address)
         self._secrets = [credentials, os.environ[PASSWORD].strip()] if credentials else []
-        self._connection = _Connection(
-            address.host,
-            address.port,
-            use_ssl=address.scheme == "https",
-            ssl_context=tls_context(address),
-            url_prefix=f"{address.prefix}/{address.name}",
-            headers={"authorization": f"Basic {credentials}"} if credentials else None,
-            timeout=TIMEOUT_SECONDS,
-        )
+        headers = {"Authorization": f"Basic {credentials}"} if credentials else {}
+        url = urlsplit(str(address))
+        self._http = HttpClient(url, headers, TIMEOUT_SECONDS, tls_context(address), direct=True)
 
     def request(self, method: str, path: str = "", body: Any = None, **params: str) -> Any:
         """The answer from `path` under the index. A body of bytes is JSON Lines."""
-        headers = {"content-type": "application/x-ndjson"} if isinstance(body, bytes) else None
-        data = body if headers or body is None else orjson.dumps(body)
+        kind = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
+        if body is not None and not isinstance(body, bytes):
+            body = orjson.dumps(body)
+        if params:
+            path += f"?{urlencode(params)}"
         try:
-            status, _, text = self._connection.perform_request(
-                method, path, params, data, headers=headers, ignore=_EVERY_STATUS
-            )
-        except opensearchpy.ConnectionError as error:
-            raise self._unreachable(error) from None
+            status, _, text = self._http.request(method, body, kind, path, limit=None)
+        except Untrusted as error:
+            advice = f"for a private authority, set {CA_FILE}"
+            raise Refused(f"{self.address} cannot be used: {error}; {advice}") from None
+        except Unanswered as error:
+            raise Unavailable(f"{self.address} cannot be reached: {error}") from None
         try:
             answer = orjson.loads(text)
         except ValueError:
@@ -98,7 +84,7 @@ class Client:
         reason = f": {kind}: {cause.get('reason')}" if kind else ""
         for secret in filter(None, self._secrets):
             reason = reason.replace(secret, "[redacted]")
-        passes = status >= 500 or status in (408, 429) or kind == "cluster_block_exception"
+        passes = is_passing(status) or kind == "cluster_block_exception"
         message = f"{self.address} answered HTTP {status}{reason[:_LONGEST_REASON]}"
         return (Unavailable if passes else Refused)(message, status, kind)
 
@@ -106,16 +92,4 @@ class Client:
         return Refused(f"{self.address} does not answer as OpenSearch does")
 
     def close(self) -> None:
-        self._connection.close()
-
-    def _unreachable(self, error: opensearchpy.ConnectionError) -> Refused:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error.error):
-            return Refused(
-                f"the certificate of {self.address} is not trusted, has expired or is for another "
-                f"host; for a private authority, set {CA_FILE}"
-            )
-        # Not the error's text, which can quote whatever the other side sent.
-        cause = getattr(getattr(error.info, "__cause__", None), "strerror", None)
-        return Unavailable(
-            f"{self.address} cannot be reached: {cause or type(error.info).__name__}"
-        )
+        self._http.close()

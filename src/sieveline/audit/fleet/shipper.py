@@ -1,7 +1,6 @@
 """Copies a log file to an index, from where the last pass stopped."""
 
 import os
-import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -21,13 +20,6 @@ from sieveline.errors import AuditError
 
 BATCH_ENTRIES = 1000
 BATCH_BYTES = 2 << 20
-FIRST_DELAY, LONGEST_DELAY = 0.25, 15.0
-
-
-def retry_delay(failures: int) -> float:
-    """Uneven, so that a fleet does not return to a recovering cluster all at once."""
-    longest = min(FIRST_DELAY * 2.0 ** min(failures - 1, 10), LONGEST_DELAY)
-    return longest * random.SystemRandom().uniform(0.5, 1)  # the shared generator is the user's
 
 
 class Shipper:

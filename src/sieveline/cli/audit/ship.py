@@ -70,7 +70,7 @@ def ship(to: str, audit: str | None, follow: bool, patience: int) -> None:
 
 def _catch_up(shipper: Shipper, patience: float) -> None:
     from sieveline.audit.fleet.client import Unavailable
-    from sieveline.audit.fleet.shipper import retry_delay
+    from sieveline.outbound.retry import retry_delay
 
     failures, reached, since, told = 0, -1, 0.0, ""
     while True:

@@ -1,0 +1,1 @@
+"""What webhooks, export and shipping share: a worker, a retry policy and an HTTP client."""
