@@ -34,6 +34,7 @@ _LAZY = {
     "rescore": "stages.rescore",
     "screen": "stages.screen.decorator",
     "shaped": "policy.decorator",
+    "trim_lines": "stages.trim_lines",
     "where": "stages.where",
 }
 
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from sieveline.stages.redact import redact
     from sieveline.stages.rescore import rescore
     from sieveline.stages.screen.decorator import screen
+    from sieveline.stages.trim_lines import trim_lines
     from sieveline.stages.where import where
     from sieveline.telemetry.alerts import Alert
     from sieveline.telemetry.webhook import Webhook
@@ -98,6 +100,7 @@ __all__ = [
     "stage",
     "tokens",
     "trace",
+    "trim_lines",
     "trim_to_budget",
     "truncate_field",
     "where",

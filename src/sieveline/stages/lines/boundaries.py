@@ -1,6 +1,9 @@
 """Where to cut: between lines, or in a huge line between items, words or graphemes."""
 
 from sieveline.stages.clipping import grapheme_start
+from sieveline.stages.lines.excerpt import Span
+
+ORDINARY_LINE = 200  # characters; a line this short is split only if no whole line fits
 
 # Best first: between rows, sentences, items and words.
 _SEPARATORS = ("}, ", "},", "), ", "], ", "],", ". ", "。", ", ", " ", ",", "\t", "\r")
@@ -55,3 +58,33 @@ def tail_start(text: str, stop: int, size: int, huge: int) -> int:
 
 def _between_graphemes(text: str, start: int, cut: int) -> int:
     return start + grapheme_start(text[start : cut + 1], cut - start)
+
+
+def with_context(text: str, span: Span, lines: int) -> Span:
+    """The lines of `span` and so many on each side, or the nearby part of a huge line."""
+    start, stop = span
+    reach = ORDINARY_LINE * (lines + 2)
+    # No more than this is read, so many matches in one huge line do not each read all of it.
+    before, after = text[max(start - reach, 0) : start], text[stop - 1 : stop + reach]
+    return (
+        start - _context_before(before, lines, is_all=start <= reach),
+        stop - 1 + _context_after(after, lines, is_all=stop + reach >= len(text)),
+    )
+
+
+def _context_before(before: str, lines: int, is_all: bool) -> int:
+    beyond, *near = before.rsplit("\n", lines + 1)
+    if is_all and len(near) <= lines:
+        return len(before)
+    if near:
+        return len(before) - len(beyond) - 1
+    return len(before) - tail_start(before, len(before), ORDINARY_LINE, huge=0)
+
+
+def _context_after(after: str, lines: int, is_all: bool) -> int:
+    *near, beyond = after.split("\n", lines + 1)
+    if is_all and len(near) <= lines:
+        return len(after)
+    if near:
+        return len(after) - len(beyond)
+    return head_stop(after, 0, ORDINARY_LINE, huge=0)

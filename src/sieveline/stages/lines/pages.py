@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from sieveline.stages.clipping import clipper
-from sieveline.stages.lines.boundaries import head_stop, line_start, line_stop
+from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, line_stop, with_context
 from sieveline.stages.lines.excerpt import Excerpt, NumberedText, Span, merged
 from sieveline.stages.lines.fitting import Draft, largest_draft
 from sieveline.tokens.counting import CHARS_PER_TOKEN, Tokenizer
 
 _CONTEXT_LINES = 2
-_CONTEXT_CHARACTERS = 400  # on each side of a match, however long the lines are
 _BLOCK = 1 << 16  # characters whose lines are counted at once
 
 
@@ -24,25 +24,27 @@ def page_of(text: str, spans: Sequence[Span], max_tokens: int, count: Tokenizer)
     if not spans:
         return numbered.excerpt("", [], [])
 
-    def draft_of(size: int) -> Draft:
-        kept = _leading(text, spans, size)
+    def draft_of(size: int, shortest_split: int = 0) -> Draft:
+        kept = _leading(text, spans, size, shortest_split)
         return Draft(numbered.with_gaps(kept), kept)
 
     most = sum(stop - start for start, stop in spans)
-    draft = largest_draft(draft_of, CHARS_PER_TOKEN * max_tokens, most, max_tokens, count)
+    size = CHARS_PER_TOKEN * max_tokens
+    in_whole_lines = partial(draft_of, shortest_split=ORDINARY_LINE)
+    draft = largest_draft(in_whole_lines, size, most, max_tokens, count)
+    draft = draft or largest_draft(draft_of, size, most, max_tokens, count)
     sent, kept = draft or _unmarked(text, spans[0], max_tokens, count)
     done = kept[-1][1] if kept else 0
     rest = [(max(start, done), stop) for start, stop in spans if stop > done]
     return numbered.excerpt(sent, kept, rest)
 
 
-def _leading(text: str, spans: Sequence[Span], size: int) -> list[Span]:
-    kept = []
+def _leading(text: str, spans: Sequence[Span], size: int, shortest_split: int) -> list[Span]:
+    kept: list[Span] = []
     left = size
     for start, stop in spans:
         if stop - start > left:
-            huge = size if kept else min(size, line_stop(text, start) - start)
-            kept.append((start, head_stop(text, start, left, huge)))
+            kept.append((start, head_stop(text, start, left, max(size, shortest_split))))
             break
         kept.append((start, stop))
         left -= stop - start
@@ -77,17 +79,28 @@ def _after_lines(text: str, position: int, lines: int) -> int:
 
 
 def spans_with_words(text: str, words: str) -> list[Span]:
-    """The lines that hold `words`, in any letter case, with two lines on each side."""
-    phrase = re.compile(r"\s+".join(map(re.escape, words.split())), re.IGNORECASE)
-    if not words.strip():
+    """The lines that hold `words`, in any letter case, with two lines on each side.
+
+    If the words are nowhere in a row, the lines that hold all of them in any order are taken.
+    """
+    terms = [re.escape(word) for word in words.split()]
+    if not terms:
         return []
-    return merged(_with_context(text, *match.span()) for match in phrase.finditer(text))
+    found = _around_matches(text, re.compile(r"\s+".join(terms), re.IGNORECASE), [])
+    if found or len(terms) == 1:
+        return found
+    longest, *others = [
+        re.compile(term, re.IGNORECASE) for term in sorted(terms, key=len, reverse=True)
+    ]
+    return _around_matches(text, longest, others)
 
 
-def _with_context(text: str, start: int, stop: int) -> Span:
-    start = line_start(text, start)
-    stop = line_stop(text, stop - 1)
-    for _ in range(_CONTEXT_LINES):
-        start = line_start(text, max(start - 1, 0))
-        stop = line_stop(text, stop)
-    return start, stop
+def _around_matches(
+    text: str, pattern: re.Pattern[str], also: Sequence[re.Pattern[str]]
+) -> list[Span]:
+    found: list[Span] = []
+    for match in pattern.finditer(text):
+        line = with_context(text, match.span(), lines=0) if also else match.span()
+        if all(other.search(text, *line) for other in also):
+            found[-1:] = merged([*found[-1:], with_context(text, match.span(), _CONTEXT_LINES)])
+    return merged(found)

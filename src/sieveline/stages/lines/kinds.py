@@ -1,0 +1,126 @@
+"""Tells what kind of text a tool returned, from samples of it."""
+
+import re
+from enum import Enum, auto
+from functools import cache
+from typing import Any
+
+from sieveline.stages.lines import line_forms as forms
+from sieveline.stages.lines.layouts import OPENING
+from sieveline.stages.lines.terminal import as_displayed
+
+
+class TextKind(Enum):
+    LOG = auto()
+    DOCUMENT = auto()  # a source file, a page, prose, or anything unknown
+    DIFF = auto()
+    TABLE = auto()  # also JSON, and anything on one or two lines
+    SNAPSHOT = auto()
+
+
+_END_SAMPLE = 1_500  # characters from the start, and from the end
+_INNER_SAMPLES = 8
+_INNER_SAMPLE = 600
+_LONGEST_LINE = 200  # only the ends of a longer one are read, which bounds the cost of a pattern
+_LAST_LINES = 6
+_SEARCHED = 1 << 20  # characters searched for a failure at a time
+
+_LOGGED = f"{forms.FAILURE}|{forms.ROUTINE}"
+
+
+def kind_of(text: str) -> TextKind:
+    if not _has_three_lines(text):
+        return TextKind.TABLE
+    opening = text[:OPENING]
+    if _opens_as_diff(opening) and not _share(forms.VERDICT, _lines(text[-300:])[-1:]):
+        return TextKind.DIFF
+    sample = _sample(text)
+    if "\n\x1b[" in sample or "\r\x1b[" in sample:
+        return TextKind.LOG
+    lines = _lines(sample)
+    if _share(forms.VERDICT, lines[-_LAST_LINES:]):
+        return TextKind.LOG
+    if re.search(forms.DIFF_HEADER, opening) and _share(forms.DIFF_LINE, lines) > 0.7:
+        return TextKind.DIFF
+    if _share(forms.TREE_LINE, lines) > 0.3:
+        return TextKind.SNAPSHOT
+    if _is_table(lines):
+        return TextKind.TABLE
+    if _reads_as_log(text, lines, is_coloured="\x1b[" in sample):
+        return TextKind.LOG
+    return TextKind.DOCUMENT
+
+
+def _has_three_lines(text: str) -> bool:
+    second_break = text.find("\n", text.find("\n") + 1)
+    return 0 <= second_break < len(text) - 1
+
+
+def _opens_as_diff(opening: str) -> bool:
+    first_words = as_displayed(opening[:40]).lstrip()
+    return first_words.startswith(("diff --git ", "commit ")) and "diff --git " in opening
+
+
+def _sample(text: str) -> str:
+    """Both ends, and whole lines from places between them."""
+    if len(text) <= 2 * _END_SAMPLE + _INNER_SAMPLES * _INNER_SAMPLE:
+        return text
+    step = (len(text) - 2 * _END_SAMPLE) // _INNER_SAMPLES
+    starts = range(_END_SAMPLE, _END_SAMPLE + _INNER_SAMPLES * step, step)
+    inner = [text[start : start + _INNER_SAMPLE].partition("\n")[2] for start in starts]
+    whole_lines = [piece.rpartition("\n")[0] for piece in inner]
+    return "\n".join([text[:_END_SAMPLE], *whole_lines, text[-_END_SAMPLE:]])
+
+
+def _lines(sample: str) -> list[str]:
+    lines = [line.rstrip() for line in as_displayed(sample).removeprefix("\ufeff").split("\n")]
+    half = _LONGEST_LINE // 2
+    return [line[:half] + line[half:][-half:] for line in lines if line]
+
+
+def _is_table(lines: list[str]) -> bool:
+    if len(lines) < 2:
+        return False
+    if lines[0] in ("[", "{") and lines[-1] in ("]", "}"):
+        return True
+    if _share(_LOGGED, lines[:1]):  # a header is no log line
+        return False
+    for separator in ",\t|;":
+        columns = min(lines[0].count(separator), 3)
+        if columns and sum(line.count(separator) >= columns for line in lines) > 0.85 * len(lines):
+            return True
+    return False
+
+
+def _reads_as_log(text: str, lines: list[str], is_coloured: bool) -> bool:
+    logged = _share(_LOGGED, lines)
+    if logged > 0.5:
+        return True
+    written = _share(forms.WRITTEN, lines)
+    if logged > max(written, 0.1):
+        return True
+    if logged > 0.03 and _share(forms.FAILURE, lines[-_LAST_LINES:]):
+        return True
+    if written > 0.2:
+        return False
+    if is_coloured or logged + _share(forms.PROGRESS, lines) > max(2 * written, 0.2):
+        return True
+    return written < 0.1 and _has_failure(text)
+
+
+def _has_failure(text: str) -> bool:
+    blocks = (text[start : start + _SEARCHED] for start in range(0, len(text), _SEARCHED))
+    search = _failure_anywhere().search
+    return any(search(block.encode("utf-8", "replace").replace(b"\r", b"")) for block in blocks)
+
+
+@cache
+def _failure_anywhere() -> Any:
+    import re2  # it takes linear time on lines of any length
+
+    return re2.compile(f"(?m)^(?:{forms.FAILURE})".encode())
+
+
+def _share(pattern: str, lines: list[str]) -> float:
+    matches = map(re.compile(pattern).match, lines)
+    return sum(map(bool, matches)) / max(len(lines), 1)

@@ -1,0 +1,49 @@
+"""Patterns for the forms that lines take.
+
+Each is matched at the start of a line, so a file that only speaks of errors has no failure.
+"""
+
+_LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)"
+FAILURE = "|".join(
+    [
+        r"Traceback \(most recent call last\)|Exception in thread |panic: |thread '.*panicked",
+        r"(?:[\w.]+(?:Error|Exception)|(?i:error|fatal(?: error)?)(?:\[\w+\])?): +[^\s=]",
+        r"\s*(?:--- |\[)?(?:FAIL|FAILED|FAILURE|ERROR|FATAL)[:!\]]?[ \t]+[^\s=:]|not ok \d",
+        r"[\w./\\-]+(?::\d+(?::\d+)?|\(\d+,\d+\)): (?:fatal )?(?:error|warning|[A-Z]+\d+)\b",
+        r"npm (?:ERR!|error) |g?make(?:\[\d+\])?: \*\*\*|\s*[✖✗✘✕] |Segmentation fault",
+        r"[\w./\[][^\"'=#\n]* (?:FAILED|FAIL)\b[^\"',;\n]*$",
+    ]
+)
+ROUTINE = "|".join(
+    [
+        r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ |[IWEF]\d{4} )?\d\d:\d\d:\d\d",
+        rf"(?:[\w:.,|/\[\]-]+ +){{0,4}}\[?{_LEVEL} *(?:[\]:]| [^\s=])|\[(?i:{_LEVEL})\]",
+        r"\[ *\d+(?:%|/\d+|\.\d+)\]|\S+ \S+ \S+ \[\d\d/\w+/\d{4}:|#\d+ [\d\[A-Z]|Step \d+/\d+",
+        r"\{.*\"(?:level|severity|levelname)\": ?\S.*\}$|(?:\w+=\S+ )*level=\w+ ",
+        r"[\w./\[][^\"'=#]*(?: PASSED| SKIPPED|\.\.\. ?ok|\[ *\d+%\])(?:$| )|\s*[✓✔√] ",
+        r"=== RUN |\s*--- PASS|ok\s+\S|PASS[: ]|npm (?i:warn|info|http) |> Task :|warning: ",
+        r"\s+at \S.*:\d+\)?$|\s+File \".*\", line \d+|(?:gcc|g\+\+|cc|clang) .*-[co] ",
+        r"\s*(?:Compiling|Downloading|Downloaded|Collecting|Installing|Unpacking) \S*[\d_:/-]",
+    ]
+)
+VERDICT = "|".join(
+    [
+        r"[= ]*\d+ (?:passed|failed|errors?|passing|failing|examples,|tests,)|test result: ",
+        r"Ran \d+ tests? in |Tests?:? +\d+ |(?:\[\w+\] )?BUILD (?:FAIL|SUCCESS)|[#ℹ] fail \d",
+        r"(?:[A-Z#][^=;(]*)?(?i:exit(?:ed with| code| status))[a-z: ]* \d+\.?$|Found \d+ errors?",
+    ]
+)
+# Weaker signs of a tool at work: a verb of progress, a path, a version or a duration.
+PROGRESS = r"\W*[A-Z][a-z]+(?:ing|ed)\b|(?:.*[ (])?(?:/\w+/\w|v?\d+\.\d+\.\d|[\d.]+ ?m?s\b)"
+# Source code, settings, markup and prose.
+WRITTEN = "|".join(
+    [
+        r"\s*(?:def|class|import|from|return|if|for|function|const|let|var|fn|pub|func|package) ",
+        r"\s*(?:#+ |#include|#define|//|/\*|<[/\w!]|```|\"\"\"|>>> |[\w.\[\]]+ :?= |;;|\(def)",
+        r"\s*(?:[-*] |-- |(?:end|fi|done|else)$|[a-z_]+:$)|\s+[a-z_-]+: |.*\]\(\S+\)",
+        r".*(?:[;{}。]|\):|[\"')],)$|\s*(?:[^\W\d_]+[,.']? +){8}",
+    ]
+)
+DIFF_HEADER = r"(?m)^(?:diff --(?:git|cc) |--- .*\n\+\+\+ )"
+DIFF_LINE = r"[-+ \\]|@@|diff |index |commit |(?:Author|Date|new|deleted|similarity|rename)\b"
+TREE_LINE = r"\s*- (?:.*\[ref=\w+\]|/url: |text: )"
