@@ -66,6 +66,8 @@ def ts_client(target, env=None, cwd=None, **options):
     """A connected client. `target` is a command as a list, or a URL.
 
     A command gets this process's environment, with `env` over it.
+    With `capable=True` the client answers sampling, elicitation and roots, also as tasks.
+    With `oauthCallback=URL` it signs in first.
     """
     modules = {"NODE_PATH": str(servers_folder() / "node_modules")}
     if not isinstance(target, str):

@@ -151,6 +151,27 @@ def test_the_bridge_resumes_a_stream(policy):
     assert upstream.seen[1]["last-event-id"] == "7"
 
 
+def test_the_bridge_polls_for_as_long_as_the_server_closes_cleanly(policy):
+    with server(CUT_SHORT, *[(200, STREAM, b"")] * 8, RESUMED) as upstream:
+        assert "of 40 records" in by_bridge(policy, upstream)
+
+
+def test_the_bridge_keeps_listening_until_the_server_refuses(policy):
+    async def talk():
+        bridge = Bridge(Answers(Shaper(policy)), upstream, Output(output))
+        await bridge.take(b'{"method":"notifications/initialized"}')
+        async with asyncio.timeout(30):
+            while not output.getvalue():
+                await asyncio.sleep(0.01)
+        await bridge.close()
+
+    output, note = io.BytesIO(), '{"method":"notifications/message"}'
+    closed = [(200, STREAM, b"retry: 1\n\n"), (503, {}, b""), *[(200, STREAM, b"")] * 8]
+    with server((202, {}, b""), *closed, (200, STREAM, event(note)), (405, {}, b"")) as upstream:
+        asyncio.run(talk())
+    assert output.getvalue().decode() == note + "\n"
+
+
 def test_a_resumed_answer_is_shaped_and_reaches_only_its_session(policy):
     async def talk(http):
         assert "id: 7" in (await http.post("/mcp", json=CALL, headers=SESSION)).text

@@ -7,12 +7,12 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
+from tests.support.proxies import HELLO, PROXY, PYTHONPATH, SERVER
 from tests.support.servers import free_port, running
 from tests.support.shaped_tools import (
     BUDGET,
@@ -25,9 +25,7 @@ from tests.support.shaped_tools import (
     runs_in,
 )
 
-ENVIRONMENT = {"PYTHONPATH": str(Path(__file__).parents[3]), "LIBRARY_SETTING": "kept"}
-SERVER = [sys.executable, "-m", "tests.support.mcp_server"]
-PROXY = [sys.executable, "-m", "sieveline", "proxy"]
+ENVIRONMENT = {"PYTHONPATH": PYTHONPATH, "LIBRARY_SETTING": "kept"}
 
 
 @contextmanager
@@ -150,14 +148,8 @@ def piped(command, *messages, **options):
     return subprocess.run(command, input=text.encode(), capture_output=True, timeout=60, **options)
 
 
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}}
 HANDSHAKE = [
-    {
-        "jsonrpc": "2.0",
-        "id": 0,
-        "method": "initialize",
-        "params": {**HELLO, "clientInfo": {"name": "test", "version": "1"}},
-    },
+    {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HELLO},
     {"jsonrpc": "2.0", "method": "notifications/initialized"},
 ]
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 HEADER_MISMATCH = -32020
 RESTART_SECONDS = 5  # how long a request waits for a server that was there to come back
 
-_POLL_SECONDS = 1.0  # unless the server names its own
+_POLL_SECONDS = 1.0  # from one poll to the next, unless the server asks for a pause
 _SHORTEST_POLL_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 15.0
 _MOST_FAILED_POLLS = 3
@@ -57,7 +57,7 @@ class Exchange:
         self._to_client = to_client
         self._method: Any = None
         self._last_event_id: bytes | None = None
-        self._poll_seconds = _POLL_SECONDS
+        self._asked_pause: float | None = None
         self._failure: Exception | None = None
 
     async def post(self, body: bytes, message: Any) -> None:
@@ -82,9 +82,10 @@ class Exchange:
             if session != self._routing.session:
                 session, self._last_event_id = self._routing.session, None
             headers = self._routing.headers()
+            opened = time.monotonic()
             status = await self._get(headers)
             if status == 200:
-                pause = max(self._poll_seconds, _SHORTEST_POLL_SECONDS)
+                pause = self._pause_after(opened)
             elif status in LOST_STATUSES and await self._session.is_lost(headers):
                 await self._session.renew(headers[SESSION_HEADER])
                 await asyncio.sleep(_POLL_SECONDS / 4)  # each new session may be lost at once
@@ -136,18 +137,24 @@ class Exchange:
 
     async def _poll(self, session: str | None) -> None:
         """A server may close a call's stream as often as it likes, and answer on a later one."""
-        failed = 0
+        failed, opened = 0, time.monotonic()
         while self._last_event_id and self._is_waiting and failed < _MOST_FAILED_POLLS:
             if isinstance(self._failure, TooLarge):
                 return
-            pause = _POLL_SECONDS if failed else _SHORTEST_POLL_SECONDS
-            await asyncio.sleep(max(self._poll_seconds, pause))
+            await asyncio.sleep(max(self._pause_after(opened), failed * _POLL_SECONDS))
+            opened = time.monotonic()
             if session != self._routing.session:
                 return  # the answer went with the session, and the call may have run
             status = await self._get(self._routing.headers())
             if status in (*LOST_STATUSES, 405):
                 return
             failed = 0 if status == 200 else failed + 1
+
+    def _pause_after(self, opened: float) -> float:
+        pause = self._asked_pause
+        if pause is None:  # what is sent while no stream is open may be lost
+            pause = opened + _POLL_SECONDS - time.monotonic()
+        return max(pause, _SHORTEST_POLL_SECONDS)
 
     async def _get(self, headers: dict[str, str]) -> int | None:
         """The status, which is 200 only for a stream. None if there was no response."""
@@ -177,7 +184,7 @@ class Exchange:
                 self._last_event_id = event.fields.get(b"id", self._last_event_id)
                 milliseconds = event.fields.get(b"retry", b"")[:6]
                 if milliseconds.isdigit():
-                    self._poll_seconds = int(milliseconds) / 1000
+                    self._asked_pause = int(milliseconds) / 1000
                 await self._pass_on(await relayed(self._relay, event.data))
             if until_answered and not self._is_waiting:
                 return
