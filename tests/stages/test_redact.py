@@ -144,7 +144,7 @@ def test_look_alikes_stay(text):
         ("请联系ann@example.com获取帮助", "请联系[redacted:email]获取帮助"),
         ("ann@example.com.pdf", "[redacted:email]"),
         (rf"key:\nghp_{BODY}", r"key:\n[redacted:api_key]"),
-        (f"{BEGIN}\n{LINE}\n… 20 more lines", "[redacted:private_key]\n… 20 more lines"),
+        (f"{BEGIN}\n{LINE}\n… 20 more lines", "[redacted:private_key]\n\n… 20 more lines"),
     ],
 )
 def test_secrets_in_context(text, expected):

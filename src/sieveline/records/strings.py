@@ -28,7 +28,7 @@ def _collect(items: Any, found: list[str], keys: bool, depth: int) -> None:
         if kind is str:
             found.append(item)
         elif kind not in _NO_TEXT:
-            inside = item if kind is dict or kind is list else _open(item)
+            inside = item if kind is dict or kind is list else opened(item)
             if type(inside) is dict:
                 if keys:
                     _collect(inside, found, keys, depth + 1)
@@ -45,7 +45,7 @@ def replace_strings(
     """`value` with each string passed through `change`. Only what changes is copied."""
     if type(value) in _NO_TEXT:
         return value
-    inside = value if type(value) in (str, dict, list) else _open(value)
+    inside = value if type(value) in (str, dict, list) else opened(value)
     if inside is None:
         return value
     if isinstance(inside, str):
@@ -76,7 +76,7 @@ def _replace_in_key(key: Any, change: Callable[[str, Place], str], place: Place)
     return changed if changed is key or isinstance(changed, str) else dump(changed).decode()
 
 
-def _open(value: Any) -> str | list[Any] | dict[Any, Any] | None:
+def opened(value: Any) -> str | list[Any] | dict[Any, Any] | None:
     """What the serializer would find in a value that is not one of JSON's own types."""
     inside = contents(value)
     if isinstance(inside, dict | list):

@@ -1,75 +1,80 @@
-"""Runs the detectors and a user's patterns over many texts at once."""
+"""Takes secrets out of many short texts at once, and out of a long one a window at a time."""
 
 import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate, chain
-from operator import itemgetter
-from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sieveline.stages import marks
 from sieveline.stages.redaction import cards
-from sieveline.stages.redaction.detectors import DETECTORS, Detector
-from sieveline.stages.screen.patterns import Patterns, compiled
+from sieveline.stages.redaction.replacing import Redacted, replaced
+from sieveline.stages.redaction.search import Span, builtin_spans, merged, pattern_spans, program
+from sieveline.stages.screen.patterns import Patterns
+from sieveline.tokens.json_text import characters
+
+WINDOW = 1 << 20  # characters that are searched at once
+MARGIN = 1 << 15  # read on either side of a window, for secrets that cross its edge
 
 # No UTF-8 holds this byte and no pattern matches it, so a match never spans two texts.
 _BETWEEN = b"\xff"
 _JOINTS = '."'  # between the keys of a path, and around the strings of an id of several fields
 _LONE_NUMBER = re.compile(r'(?<![^\[,"])[0-9]{13,19}(?![^\],"])')
 
-Span = tuple[int, int, str]  # start, end, kind
-
-
-class Redacted(NamedTuple):
-    text: str
-    kinds: Sequence[str]  # one for each replacement
-
 
 class Redactor:
-    def __init__(self, kinds: Sequence[str], patterns: Patterns) -> None:
+    def __init__(self, kinds: tuple[str, ...], patterns: Patterns) -> None:
         self.kinds = kinds
         self.patterns = patterns
-        self._hint = "|".join(DETECTORS[kind].hint for kind in kinds)
-
-    @property
-    def has_hints(self) -> bool:
-        """Whether `hinted` can rule a value out. A user's pattern may not match its JSON."""
-        return not self.patterns
-
-    def hinted(self, pieces: Sequence[bytes]) -> Iterator[int]:
-        """The indexes of the pieces of text or JSON that a built-in detector might match."""
-        if not self.kinds:
-            return
-        search = _builtin(self._hint).search
-        joined = _BETWEEN.join(pieces)
-        found = search(joined)
-        starts = _starts(pieces) if found else []
-        while found:
-            following = bisect_right(starts, found.start())
-            yield following - 1
-            found = search(joined, starts[following])
 
     def redact(self, texts: Iterable[str]) -> dict[str, Redacted]:
         """What becomes of each text that holds a secret. The others are left out."""
-        distinct = list(dict.fromkeys(texts))
-        pieces = [text.encode(errors="surrogatepass") for text in distinct]
+        found = {}
+        for batch in _batches(list(dict.fromkeys(texts))):
+            spans_by_text: dict[str, Iterable[Span]]
+            if len(batch[0]) > WINDOW and not self.patterns:  # a pattern may need the whole text
+                spans_by_text = {batch[0]: self._spans_by_window(batch[0])}
+            else:
+                spans_by_text = self._spans(batch)
+            for text, spans in spans_by_text.items():
+                if result := replaced(text, spans):
+                    found[text] = result
+        return found
+
+    def _spans(self, texts: list[str]) -> dict[str, Iterable[Span]]:
+        """The spans of characters to replace, in order, for each text that has any."""
+        pieces = [text.encode(errors="surrogatepass") for text in texts]
         spans: defaultdict[int, list[Span]] = defaultdict(list)
-        if self.kinds and _builtin(self._hint).search(joined := _BETWEEN.join(pieces)):
-            starts = _starts(pieces)
-            for kind in self.kinds:
-                for start, end in _detect(DETECTORS[kind], joined):
-                    index = bisect_right(starts, start) - 1
-                    spans[index].append((start - starts[index], end - starts[index], kind))
-        for name, pattern in self.patterns:  # text by text, so that ^ and $ keep their meaning
-            find = compiled(pattern).finditer
-            for index, piece in enumerate(pieces):
-                for found in find(piece):
-                    if found.end() > found.start():
-                        spans[index].append((found.start(), found.end(), name))
-        return {distinct[index]: _replace(pieces[index], spans[index]) for index in spans}
+        if self.kinds and (joint_spans := builtin_spans(_BETWEEN.join(pieces), self.kinds)):
+            starts = list(accumulate((len(piece) + len(_BETWEEN) for piece in pieces), initial=0))
+            for start, end, kind, quote in joint_spans:
+                index = bisect_right(starts, start) - 1
+                spans[index].append(Span(start - starts[index], end - starts[index], kind, quote))
+        # Text by text, so that ^ and $ keep their meaning.
+        for index, piece in enumerate(pieces if self.patterns else ()):
+            for span in pattern_spans(piece, self.patterns):
+                spans[index].append(span)
+        return {
+            texts[index]: _in_characters(merged(spans[index]), pieces[index]) for index in spans
+        }
+
+    def _spans_by_window(self, text: str) -> Iterator[Span]:
+        position, ahead = 0, MARGIN
+        while position < len(text):
+            first, stop = max(position - MARGIN, 0), position + WINDOW
+            window = text[first : stop + ahead]
+            spans = [
+                Span(first + start, first + end, kind, quote)
+                for start, end, kind, quote in self._spans([window]).get(window, ())
+                if position < first + end and first + start < stop
+            ]
+            end = spans[-1].end if spans else stop
+            if end > stop + ahead // 2 and stop + ahead < len(text):  # it may go on further
+                ahead *= 4
+                continue
+            yield from spans
+            position, ahead = max(stop, end), MARGIN
 
     def scrub(self, texts: list[str]) -> list[str]:
         """Ids and field names without secrets. These have lost their context, so more goes."""
@@ -87,7 +92,7 @@ class Redactor:
 
     def _without_lone_cards(self, texts: list[str]) -> list[str]:
         """The key that said "card" is gone, so a whole id or part of one counts if it could be."""
-        if not _builtin(cards.SHAPE).search("\n".join(texts).encode(errors="replace")):
+        if not program(cards.SHAPE).search("\n".join(texts).encode(errors="replace")):
             return texts
 
         def replace(number: re.Match[str]) -> str:
@@ -106,41 +111,23 @@ def _looked_up(texts: list[str], found: dict[str, Redacted]) -> list[str]:
     return [found[text].text if text in found else text for text in texts]
 
 
-@lru_cache(maxsize=256)
-def _builtin(pattern: str) -> Any:
-    """Unlike a user's patterns, these have a group and mind letter case."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    return re2.compile(pattern.encode(), options)
-
-
-def _starts(pieces: Sequence[bytes]) -> list[int]:
-    return list(accumulate((len(piece) + len(_BETWEEN) for piece in pieces), initial=0))
+def _batches(texts: list[str]) -> Iterator[list[str]]:
+    """Each holds at most a window's worth of text, or one longer text."""
+    ends = list(accumulate(map(len, texts), initial=0))
+    first = 0
+    while first < len(texts):
+        stop = max(bisect_right(ends, ends[first] + WINDOW) - 1, first + 1)
+        yield texts[first:stop]
+        first = stop
 
 
-def _detect(detector: Detector, text: bytes) -> Iterator[tuple[int, int]]:
-    search = _builtin(detector.pattern).search
-    position = 0
-    while found := search(text, position):
-        start, position = found.span(1)
-        end = detector.confirm(text, start, position) if detector.confirm else position
-        if end is not None:
-            yield start, end
-        elif detector.overlaps:
-            position = start + 1
-
-
-def _replace(text: bytes, spans: list[Span]) -> Redacted:
-    """Spans that overlap go as one, under the kind of the first and longest."""
-    output, kinds, done = bytearray(), [], 0
-    spans.sort(key=itemgetter(1), reverse=True)
-    spans.sort(key=itemgetter(0))
-    for start, end, kind in spans:
-        if start >= done:
-            output += text[done:start] + marks.redaction(kind).encode()
-            kinds.append(kind)
-        done = max(done, end)
-    output += text[done:]
-    return Redacted(output.decode(errors="surrogatepass"), kinds)
+def _in_characters(spans: Sequence[Span], utf8: bytes) -> Sequence[Span]:
+    if utf8.isascii():
+        return spans
+    converted = []
+    byte = character = 0
+    for span in spans:
+        start = character + characters(utf8[byte : span.start])
+        byte, character = span.end, start + characters(utf8[span.start : span.end])
+        converted.append(span._replace(start=start, end=character))
+    return converted

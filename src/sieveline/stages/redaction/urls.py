@@ -1,0 +1,26 @@
+"""Finds the password in a URL, and the credential in an `Authorization` header."""
+
+from sieveline.stages.redaction import labels
+from sieveline.stages.redaction.extents import judged
+from sieveline.stages.redaction.findings import Finding
+
+URL_PASSWORD = (
+    r"://[^\s:/?#\"<>\[\\]*:("
+    r"[^\s/\"@\\]+(?:@[^\s/?#\"'@\\,;]*)*"
+    # With a slash that should have been escaped. It cannot be a port and a path.
+    r"|\d*[A-Za-z][^\s\"@\\:,]*)@[\w\[$%{</]"
+)
+AUTHORIZATION = (
+    r"(?i:authorization)(?:\\*[\"']\]?)?[ \t]*[:=][ \t]*(?:\\*[\"'])?(?i:bearer|basic|token) "
+    r"([\w+/=.~-]{8,})"
+)
+
+
+def confirm_url(text: bytes, start: int, end: int) -> Finding | None:
+    return None if labels.is_placeholder(judged(text, start, end)) else Finding(start, end)
+
+
+def confirm_authorization(text: bytes, start: int, end: int) -> Finding | None:
+    value = judged(text, start, end)
+    is_secret = value.endswith("=") or labels.is_secret(value, "secret", labels.Setting.DATA)
+    return Finding(start, end) if is_secret else None
