@@ -3,6 +3,7 @@ import os
 import random
 import subprocess
 import sys
+import unicodedata
 from unittest.mock import patch
 
 import pytest
@@ -11,8 +12,8 @@ from hypothesis import strategies as st
 
 from sieveline import PolicyError, arg, pipeline, stage, trace
 from sieveline.stages.rescore import RESCORE, rescore
-from sieveline.stages.text import bulk, scoring
-from tests.support.relevance import reference_scores
+from sieveline.stages.text import bulk, scoring, symbols
+from tests.support.relevance import fold, kind, reference_scores
 
 PIECES = [
     *["a", "aa", "ab", "aba", "b", "the", "The", "7", "ß", "SS", "İ", "ﬁ", "fi", "é", "e\u0301"],
@@ -35,6 +36,8 @@ PIECES = [
         "𐐀𐐨",
         "\U0010ffff",
     ],
+    *["\u0e48", "\u0e38", "ก", "ᄀ", "\u1161", "\u0301", "\u093c", "न", "’", "«", "\xa0", "。"],
+    *["abababababababab", "ababababababababa"],
     *[" ", " ", " ", " a a a ", "_", "-", "，", "…", "\n", "\0", "\ud83d", "⚠️", " " * 37, "." * 76],
 ]
 texts = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
@@ -80,6 +83,20 @@ def test_both_paths_agree_where_matches_are_dense(match, monkeypatch):
         for work in (0, math.inf):
             monkeypatch.setattr(scoring, "_BULK_WORK", work)
             assert scored(batch, query, match=match) == expected
+
+
+def test_the_table_of_symbols_agrees_with_unicode():
+    changed = [
+        c for c in map(chr, range(0x30000)) if unicodedata.decomposition(c) or c.casefold() != c
+    ]
+    for character in changed:
+        parts = unicodedata.decomposition(character).split()
+        is_composed = unicodedata.is_normalized("NFC", character)
+        if is_composed and len(parts) == 2 and not parts[0].startswith("<"):
+            assert symbols._may_join(chr(int(parts[1], 16))), ascii(character)
+    folded = [c for c in set(fold(" ".join(changed))) if kind(c) == "word"]
+    codes = symbols.symbols_of("".join(folded)) % symbols.IN_WORD
+    assert list(map(chr, codes)) == folded
 
 
 @pytest.mark.usefixtures("each_path")
@@ -278,6 +295,22 @@ class TestStems:
     def test_a_repeated_query_term_weighs_more(self):
         disk, net = scored(["disk", "net"], "disk net disk", match="stem")
         assert disk > net
+
+    def test_each_repeat_of_a_query_term_counts_in_full(self):
+        disk, net = scored(["disk", "net"], "disk disk disk net", match="stem", proximity=False)
+        assert disk == pytest.approx(3 * net, abs=1e-5)
+
+    def test_contractions_and_abbreviations_leave_no_stray_letters(self):
+        batch = ["Smith, E. G. and Jones, D. M.", "vitamin D", "sorting"]
+        found = scored(batch, "I'd like, e.g., sorting; I’m unsure", match="stem")
+        assert list(map(bool, found)) == [False, False, True]
+        assert (
+            scored(batch, "vitamin D", match="stem")[1] > scored(batch, "vitamin", match="stem")[1]
+        )
+
+    def test_a_close_pair_adds_little_to_its_words(self):
+        in_order, backwards = scored(["heat flow", "flow heat"], "heat flow", match="stem")
+        assert backwards < in_order < 1.2 * backwards
 
     def test_in_a_large_batch_the_best_records_lift_those_like_them(self):
         snippets = ["jaguar habitat rainforest"] * 10 + ["jaguar sedan", "jaguar rainforest"]

@@ -1,6 +1,7 @@
 """`rescore`: scores each record against a query, from this batch alone."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from sieveline.engine import params
@@ -17,7 +18,9 @@ from sieveline.stages.text.formula import GAP, Query, saturations
 from sieveline.stages.text.query import check_query
 from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.stems import languages, stem_scores
-from sieveline.stages.text.terms import count_terms, terms_of
+from sieveline.stages.text.terms import count_terms, is_spaceless, terms_of
+
+_PAIR_SHARE = 0.25
 
 
 def rescore(
@@ -49,19 +52,24 @@ def _build(
     language: str,
     length_norm: float,
 ) -> Apply:
-    wanted = Query(terms_of(fold(query)), proximity, whole_words=match != "substring")
-
-    def score(texts: list[str]) -> list[float]:
-        if match == "stem":
-            return stem_scores(texts, query, language, proximity, length_norm)
-        if not length_norm:
-            return scores(texts, wanted)
-        lengths = [count_terms(fold(text)) for text in texts]
-        return scores(texts, wanted, saturations(lengths, length_norm))
+    if match == "stem":
+        score = partial(
+            stem_scores,
+            query=query,
+            language=language,
+            proximity=proximity,
+            length_norm=length_norm,
+        )
+    else:
+        terms = terms_of(fold(query))
+        whole_words = match == "word"
+        recounted = [] if whole_words else list(filter(_can_overlap, dict.fromkeys(terms)))
+        wanted = Query(terms, _PAIR_SHARE * proximity, whole_words, recounted)
+        score = partial(_literal_scores, query=wanted, length_norm=length_norm)
 
     def apply(records: Records, account: Account | None) -> Records:
         output = list(map(dict.copy, records))
-        for record, value in zip(output, score(_texts(records, fields)), strict=True):
+        for record, value in zip(output, score(record_texts(records, fields)), strict=True):
             record[into] = value
         if account:
             account.expect(records, fields)
@@ -71,7 +79,19 @@ def _build(
     return apply
 
 
-def _texts(records: Records, fields: tuple[str, ...]) -> list[str]:
+def _can_overlap(term: str) -> bool:
+    """Whether it ends as it starts. "aa" is in "aaa" once, unless its script has no spaces."""
+    return not is_spaceless(term) and any(term.endswith(term[:n]) for n in range(1, len(term)))
+
+
+def _literal_scores(texts: list[str], query: Query, length_norm: float) -> list[float]:
+    if not length_norm:
+        return scores(texts, query)
+    lengths = [count_terms(fold(text)) for text in texts]
+    return scores(texts, query, saturations(lengths, length_norm))
+
+
+def record_texts(records: Records, fields: tuple[str, ...]) -> list[str]:
     """The strings of each record as one text, in which no pair of terms can span two."""
     if EVERY_STRING not in fields:
         columns = [column(records, field) for field in fields]

@@ -1,12 +1,12 @@
 """The parts of the score that do not depend on how terms are found."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from math import log
+from typing import Any
 
 SATURATION = 1.5  # BM25's k1
 WINDOW = 80  # characters from the start of one term to the start of the next
-PAIR_SHARE = 0.25
 PLACES = 1e6  # scores are rounded to six
 GAP = " " * WINDOW  # joins a record's strings, so that no pair spans two
 
@@ -14,25 +14,33 @@ GAP = " " * WINDOW  # joins a record's strings, so that no pair spans two
 class Query:
     """Distinct terms, and the distinct pairs of neighbours among them, by index."""
 
-    __slots__ = ("boosts", "pairs", "terms", "whole_words")
+    __slots__ = ("boosts", "pair_share", "pairs", "recounted", "terms", "whole_words")
 
     def __init__(
         self,
         terms: Sequence[str],
-        proximity: bool = False,
+        pair_share: float = 0,
         whole_words: bool = True,
+        recounted: Collection[str] = (),
         boosts: Sequence[float] = (),
     ) -> None:
         index: dict[str, int] = {}
         indexes = [index.setdefault(term, len(index)) for term in terms]
         self.terms = list(index)
-        self.pairs = list(dict.fromkeys(pairwise(indexes))) if proximity else []
+        self.pairs = list(dict.fromkeys(pairwise(indexes))) if pair_share else []
+        self.pair_share = pair_share  # of its terms' weights, which a close pair adds
         self.whole_words = whole_words
+        self.recounted = recounted  # terms whose frequency is `str.count`'s, without overlaps
         self.boosts = boosts or [1.0] * len(index)  # each multiplies a distinct term's idf
 
 
 def idf(holders: int, total: int) -> float:
     return log((total - holders + 0.5) / (holders + 0.5) + 1)
+
+
+def gain(weight: Any, frequency: Any, half: Any) -> Any:
+    """What a term adds to a text's score, for numbers or for arrays of them."""
+    return weight * frequency / (frequency + half)
 
 
 def rounded(totals: Iterable[float]) -> list[float]:

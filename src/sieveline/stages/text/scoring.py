@@ -1,96 +1,97 @@
-"""Scores texts against a query: here term by term, or in `bulk` when there is much to search."""
+"""Scores texts against a query: here with `str.find`, or in `bulk` when there is much to search.
 
+Arrays are three times as fast on a large batch. On a small one that finds the processor's caches
+cold they take twice as long, and the first also waits for NumPy to load.
+"""
+
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import compress, count, filterfalse, repeat
+from itertools import accumulate, filterfalse
 
 from sieveline.stages.text.folding import fold
-from sieveline.stages.text.formula import PAIR_SHARE, SATURATION, WINDOW, Query, idf, rounded
-from sieveline.stages.text.terms import ASCII_FOLDING, blanked, is_plain, is_spaceless, words_only
+from sieveline.stages.text.formula import SATURATION, WINDOW, Query, gain, idf, rounded
+from sieveline.stages.text.terms import is_spaceless, spaced_words, with_spaceless_folded
 
-# Characters times terms. Below it, numpy's cost per call and its import outweigh its speed.
-_BULK_WORK = 150_000
-_NON_ASCII_TERMS = 14  # preparing text in another script costs as much as so many terms
+_BULK_WORK = 450_000  # characters times passes over them
+_PREPARING_PASSES = 8  # folding a text costs as much as looking for so many terms
+_COMMON_TERM_PASSES = 3  # more for a pair of Thai or similar letters, which has many matches
 
 
 def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> list[float]:
     """A score for each text. `halves` are their `saturations`, if length counts."""
-    passes = len(query.terms) + (0 if all(map(str.isascii, query.terms)) else _NON_ASCII_TERMS)
-    if sum(map(len, texts)) * passes > _BULK_WORK:
+    if not texts or not query.terms:
+        return [0.0] * len(texts)
+    if _work(texts, query) > _BULK_WORK:
         from sieveline.stages.text import bulk
 
-        if bulk.suits(query):
-            return bulk.scores(texts, query, halves)
-    return term_by_term(texts, query, halves)
-
-
-def term_by_term(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> list[float]:
+        return bulk.scores(texts, query, halves)
     halves = halves or [SATURATION] * len(texts)
     totals = [0.0] * len(texts)
-    words = list(filterfalse(is_spaceless, query.terms)) if query.whole_words else []
-    spaced = _spaced_words(texts, words) if words else []
-    folded = list(map(fold, texts)) if len(words) < len(query.terms) else []
-    found = []
-    for term, boost in zip(query.terms, query.boosts, strict=True):
-        if is_spaceless(term):
-            haystacks, needle = folded, term
-            counts = list(
-                map(_overlaps if term[0] in term[1:] else str.count, folded, repeat(term))
-            )
-        elif query.whole_words:
-            haystacks, needle = spaced, f" {term} "
-            counts = _count_words(spaced, needle)
-        else:
-            haystacks, needle = folded, term
-            counts = list(map(str.count, folded, repeat(term)))
-        holders = list(compress(count(), counts))
-        weight = idf(len(holders), len(texts)) * boost
-        for index in holders:
-            totals[index] += weight * counts[index] / (counts[index] + halves[index])
-        found.append((haystacks, needle, weight, counts, holders))
+    matches = _find_terms(texts, query)
+    weights = []
+    for term, by_text, boost in zip(query.terms, matches, query.boosts, strict=True):
+        weight = idf(len(by_text), len(texts)) * boost
+        weights.append(weight)
+        for index, starts in by_text.items():
+            frequency = len(starts)
+            if frequency > 1 and term in query.recounted:
+                frequency = fold(texts[index]).count(term)
+            totals[index] += gain(weight, frequency, halves[index])
     for first, second in query.pairs:
-        haystacks, needle, weight, _, holders = found[first]
-        later_haystacks, later, later_weight, counts, _ = found[second]
-        bonus = (weight + later_weight) * PAIR_SHARE
-        for index in holders:
-            if counts[index]:
-                haystack, later_haystack = haystacks[index], later_haystacks[index]
-                start = haystack.find(needle)
-                while start >= 0 and (follows := later_haystack.find(later, start + 1)) >= 0:
-                    if follows - start <= WINDOW:
-                        totals[index] += bonus
-                        break
-                    start = haystack.find(needle, follows - WINDOW)
+        bonus = (weights[first] + weights[second]) * query.pair_share
+        for index in matches[first].keys() & matches[second].keys():
+            if _are_close(matches[first][index], matches[second][index]):
+                totals[index] += bonus
     return rounded(totals)
 
 
-def _spaced_words(texts: Sequence[str], words: Sequence[str]) -> list[str]:
-    """Folded, with a space on both sides of each word. A word's offset is that of its space."""
-    return [
-        f" {text} ".encode().translate(ASCII_FOLDING).decode()
-        if text.isascii()
-        else _spaced_if_any(text, words)
-        for text in texts
-    ]
+def _work(texts: Sequence[str], query: Query) -> int:
+    common = [term for term in query.terms if "\u0e00" <= term < "\u1800"]
+    passes = _PREPARING_PASSES + len(query.terms) + _COMMON_TERM_PASSES * len(common)
+    return passes * sum(map(len, texts))
 
 
-def _spaced_if_any(text: str, words: Sequence[str]) -> str:
-    if is_plain(text):
-        return blanked(f" {text.casefold()} ", plain=True)
-    folded = fold(text)
-    return words_only(f" {folded} ") if any(map(folded.__contains__, words)) else ""
+def _find_terms(texts: Sequence[str], query: Query) -> list[dict[int, list[int]]]:
+    """For each term, the offsets at which it starts in each text that has it."""
+    words = list(filterfalse(is_spaceless, query.terms)) if query.whole_words else []
+    found = {}
+    if words:
+        batch = _Batch([spaced_words(text, words) for text in texts])
+        found = {word: batch.find(f" {word} ", skip=1) for word in words}
+    if len(words) < len(query.terms):
+        prepare = with_spaceless_folded if query.whole_words else fold
+        batch = _Batch(list(map(prepare, texts)))
+        found |= {term: batch.find(term) for term in query.terms if term not in found}
+    return [found[term] for term in query.terms]
 
 
-def _count_words(texts: Sequence[str], needle: str) -> list[int]:
-    counts = list(map(str.count, texts, repeat(needle)))
-    doubled = needle + needle[1:-1]  # they share a space, so `count` misses the second
-    if any(counts) and doubled in "".join(compress(texts, counts)):
-        return [_overlaps(text, needle) for text in texts]
-    return counts
+class _Batch:
+    """Texts in one string, which takes one search for each term."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._joined = " ".join(["", *texts, ""])
+        self._starts = list(accumulate([len(text) + 1 for text in texts], initial=1))
+
+    def find(self, needle: str, skip: int = 0) -> dict[int, list[int]]:
+        """By text, the offset that is `skip` into each match."""
+        by_text: dict[int, list[int]] = {}
+        find, starts = self._joined.find, self._starts
+        at = find(needle)
+        while at >= 0:
+            index = bisect_right(starts, at + skip) - 1
+            origin, stop = starts[index] - skip, starts[index + 1] - skip
+            offsets = by_text[index] = []
+            while 0 <= at < stop:
+                offsets.append(at - origin)
+                at = find(needle, at + 1)
+        return by_text
 
 
-def _overlaps(text: str, needle: str) -> int:
-    """How often `needle` starts in `text`."""
-    total, start = 0, text.find(needle)
-    while start >= 0:
-        total, start = total + 1, text.find(needle, start + 1)
-    return total
+def _are_close(firsts: list[int], seconds: list[int]) -> bool:
+    for start in firsts:
+        following = bisect_right(seconds, start)
+        if following == len(seconds):
+            break
+        if seconds[following] - start <= WINDOW:
+            return True
+    return False

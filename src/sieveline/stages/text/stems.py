@@ -1,5 +1,6 @@
 """Scores by stems: texts are rewritten as their stems, and then matched as whole words."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence, Set
 from functools import cache
@@ -13,13 +14,17 @@ from sieveline.stages.text.stop_words import stop_words
 from sieveline.stages.text.terms import blocks, count_terms, spaced_out, terms_of
 
 _LONGEST_WORD = 64  # a longer one is data, and is neither split nor stemmed
-_QUERY_SATURATION = 2  # BM25's k3: a term that the query repeats counts for up to three
+# In a short text all words are close together, so a pair must be worth much less than a term.
+_PAIR_SHARE = 0.05
+# Split into words, these would leave rare letters that match initials and variables.
+_ENGLISH_FILLER = re.compile(r"(?i)\b(?:e\.g|i\.e|[a-z]{2,6}n['’]t)\b|\b['’](?:d|ll|m|re|ve)\b")
 
 # Relevance feedback. In a small batch the best few texts say no more than the rest.
 _FEEDBACK_BATCH = 50
 _FEEDBACK_TEXTS = 10
 _FEEDBACK_TERMS = 20
-_FEEDBACK_WEIGHT = 2
+_FEEDBACK_SHARE = 0.5  # of the query's weight, so that the user's own words decide most
+_FEEDBACK_FALLOFF = 4  # a text with half the best score has a sixteenth of the say
 
 
 @cache
@@ -30,36 +35,47 @@ def languages() -> tuple[str, ...]:
 
 
 def stem_scores(
-    texts: Sequence[str], query: str, language: str, proximity: bool, length_norm: float
+    texts: Sequence[str],
+    query: str,
+    language: str = "english",
+    proximity: bool = True,
+    length_norm: float = 0.75,
 ) -> list[float]:
+    """BM25 over stems, with a bonus for close pairs and with relevance feedback."""
     stems = _Stems(language, stop_words(language))
-    if not (terms := terms_of(stems.rewrite(query))):  # stop words only, such as "the who"
+    wording = _ENGLISH_FILLER.sub(" ", query) if language == "english" else query
+    terms = terms_of(stems.rewrite(wording))
+    if not terms:  # stop words only, such as "the who"
         stems = _Stems(language, frozenset())
         terms = terms_of(stems.rewrite(query))
-    boosts = [
-        n * (_QUERY_SATURATION + 1) / (n + _QUERY_SATURATION) for n in Counter(terms).values()
-    ]
+    repeats = list(Counter(terms).values())  # a long question repeats what it is about
     texts = list(map(stems.rewrite, texts))
-    halves = saturations(list(map(count_terms, texts)), length_norm) if length_norm else []
-    direct = scores(texts, Query(terms, proximity, boosts=boosts), halves)
+    lengths = list(map(count_terms, texts))
+    halves = saturations(lengths, length_norm)
+    direct = scores(texts, Query(terms, _PAIR_SHARE * proximity, boosts=repeats), halves)
     if len(texts) < _FEEDBACK_BATCH or not any(direct):
         return direct
-    related = scores(texts, _feedback(texts, direct), halves)
-    share = _FEEDBACK_WEIGHT * max(direct) / (max(related) or 1)
-    return rounded(own and own + share * more for own, more in zip(direct, related, strict=True))
+    feedback = _feedback(texts, lengths, direct, _FEEDBACK_SHARE * len(terms))
+    related = scores(texts, feedback, halves)
+    return rounded(own + more if own else 0 for own, more in zip(direct, related, strict=True))
 
 
-def _feedback(texts: Sequence[str], direct: Sequence[float]) -> Query:
-    """A query of the terms that the best texts use most."""
+def _feedback(
+    texts: Sequence[str], lengths: Sequence[int], direct: Sequence[float], weight: float
+) -> Query:
+    """A query of the terms that the best texts use most, whose boosts add up to `weight`."""
     best = nlargest(_FEEDBACK_TEXTS, range(len(texts)), key=direct.__getitem__)
+    padding = sum(lengths) / len(
+        lengths
+    )  # or the few words of a bare title would outweigh all others
     usage: dict[str, float] = {}
     for index in filter(direct.__getitem__, best):
-        terms = Counter(terms_of(texts[index]))
-        weight = (direct[index] / direct[best[0]]) ** 2 / terms.total()
-        for term, frequency in terms.items():
-            usage[term] = usage.get(term, 0) + weight * frequency
+        say = (direct[index] / direct[best[0]]) ** _FEEDBACK_FALLOFF
+        for term, frequency in Counter(terms_of(texts[index])).items():
+            usage[term] = usage.get(term, 0) + say * frequency / (lengths[index] + padding)
     chosen = nlargest(_FEEDBACK_TERMS, usage, key=usage.__getitem__)
-    return Query(chosen, boosts=[usage[term] for term in chosen])
+    total = sum(usage[term] for term in chosen)
+    return Query(chosen, boosts=[weight * usage[term] / total for term in chosen])
 
 
 class _Stems(dict[str, str]):

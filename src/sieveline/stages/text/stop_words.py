@@ -4,13 +4,17 @@ from functools import cache
 
 _BY_LANGUAGE = {
     "english": """
-        a about above after again all also am an and any are as at be because been before being
-        below between both but by can could did do does doing done during each either few for from
-        further had has have having he her here hers him his how i if in into is it its itself
-        just may me might more most much must my no nor not of off on once only or other our out
-        over own s same shall she should so some such t than that the their them then there these
-        they this those through to too under until up upon very was we were what when where
-        whether which while who whom whose why will with within would you your""",
+        a about above after again all also although am among an and another any anyone anything
+        are as at be because been before being below between both but by can cannot could did do
+        does doing done during each either especially etc even ever every few for from further
+        had has have having he hence her here hers herself him himself his how however i if in
+        into is it its itself just many may me might more most much must my myself neither no
+        nor not of off on once only onto or other others otherwise our ours ourselves out over
+        own per perhaps please quite rather s same several shall she should since so some
+        someone something such t than that the their them themselves then there therefore these
+        they this those though through thus to too toward towards under unless until up upon
+        very via was we were what whatever when where whereas whereby whether which while who
+        whom whose why will with within without would yet you your yours yourself""",
     "dutch": """
         aan als bij dan dat de deze die dit door een en er had heeft het hij hoe ik in is je maar
         met naar niet of om ook op te tot uit van voor waar was wat we welke werd wie wordt ze

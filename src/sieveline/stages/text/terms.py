@@ -7,14 +7,16 @@ from itertools import filterfalse
 from operator import add, itemgetter
 from unicodedata import category
 
+from sieveline.stages.text.folding import fold
+
 _SPACELESS = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
     "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"  # iteration marks, kana
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
 )
-# Latin, Greek, Cyrillic and Arabic letters, and signs, that NFKC leaves alone or makes a space.
-_PLAIN_LETTERS = "À-ÖØ-öø-ıŞşȘ-țƠơƯưẠ-ỹΑ-ΡΣ-ώЀ-ҁ\u0621-\u064a"
-_PLAIN_SIGNS = "\xa0«»–—‘’“”„،؟"
+# Latin, Greek, Cyrillic and Arabic letters that NFKC leaves alone.
+_COMMON_LETTERS = "À-ÖØ-öø-ıŞşȘ-țƠơƯưẠ-ỹΑ-ΡΣ-ώЀ-ҁ\u0621-\u064a"
+_COMMON_SIGNS = [(sign, " " * len(fold(sign))) for sign in "\xa0«»–—‘’“”„…،؟"]
 _BLOCK = 1 << 16
 _MOST_PASSES = 64
 
@@ -31,14 +33,19 @@ def _spaceless_runs() -> re.Pattern[str]:
 
 
 @cache
-def _plain_text() -> re.Pattern[str]:
-    return re.compile(f"[\0-\x7f{_PLAIN_LETTERS}{_PLAIN_SIGNS}]*+")
+def _common_text() -> re.Pattern[str]:
+    return re.compile(f"[\0-\x7f{_COMMON_LETTERS}]*+")
+
+
+@cache
+def _common_chinese() -> re.Pattern[str]:
+    return re.compile("[\0-\x7f\u4e00-\u9fa5，。、：；！？（）％《》「」“”‘’·—]*+")
 
 
 @cache
 def _rare_character() -> re.Pattern[str]:
     # A range is tested faster than `\w`, and takes in the marks of Hindi and Thai.
-    return re.compile(rf"[^ a-zA-Z{_PLAIN_LETTERS}\u0900-\u0963\u0e01-\u0e3a\u0e40-\u0e4e\w]")
+    return re.compile(rf"[^ a-zA-Z{_COMMON_LETTERS}\u0900-\u0963\u0e01-\u0e3a\u0e40-\u0e4e\w]")
 
 
 @cache
@@ -61,34 +68,50 @@ def is_letter(character: str) -> bool:
     return character.isalnum() or category(character) in ("Mn", "Mc")
 
 
-def is_plain(text: str) -> bool:
-    """Whether `text` is in a common alphabet, with no character that needs looking at."""
-    return _plain_text().fullmatch(text) is not None
-
-
 def distinct(pattern: re.Pattern[str], text: str) -> set[str]:
     """`set(pattern.findall(text))`, without the list."""
     return {*map(itemgetter(0), pattern.finditer(text))}
 
 
-def blanked(text: str, plain: bool = False) -> str:
+def blanked(text: str) -> str:
     """`text` with a space for each character that is in no term, so that offsets hold."""
-    data = text.encode("utf-8", "surrogatepass").translate(_ASCII_BLANKS)
-    text = data.decode("utf-8", "surrogatepass")
+    text = _translated(text, _ASCII_BLANKS)
     if text.isascii():
         return text
-    others = _PLAIN_SIGNS if plain else [*filterfalse(is_letter, distinct(_rare_character(), text))]
+    others = list(filterfalse(is_letter, distinct(_rare_character(), text)))
     if len(others) > _MOST_PASSES:
         return text.translate(dict.fromkeys(map(ord, others), " "))
     for other in others:
-        if other in text:
-            text = text.replace(other, " ")
+        text = text.replace(other, " ")
     return text
 
 
-def words_only(text: str) -> str:
-    """`blanked`, and with the scripts without spaces blanked too."""
+def spaced_words(text: str, wanted: Iterable[str]) -> str:
+    """`fold(text)` with spaces for all but its words. It may be empty if it has none `wanted`."""
+    if not text.isascii():
+        for sign, blank in _COMMON_SIGNS:
+            if sign in text:
+                text = text.replace(sign, blank)
+    if text.isascii():
+        return text.encode().translate(ASCII_FOLDING).decode()
+    if _common_text().fullmatch(text):
+        return _translated(text.casefold(), _ASCII_BLANKS)
+    text = fold(text)
+    if not any(map(text.__contains__, wanted)):
+        return ""
     return blanked(_spaceless_runs().sub(lambda run: " " * len(run[0]), text))
+
+
+def with_spaceless_folded(text: str) -> str:
+    """`fold(text)`, as far as the scripts without spaces and their offsets can tell."""
+    if text.isascii() or _common_chinese().fullmatch(text):
+        return text
+    return fold(text)
+
+
+def _translated(text: str, table: bytes) -> str:
+    """`str.translate` for ASCII characters, which is slow on a text that has others."""
+    return text.encode("utf-8", "surrogatepass").translate(table).decode("utf-8", "surrogatepass")
 
 
 def spaced_out(text: str) -> str:

@@ -1,0 +1,132 @@
+"""Reads texts as one array with a number, its symbol, for each folded character.
+
+A table does the work of NFKC and case folding several times as fast as `fold`, which is left
+with the few texts in which a character expands, or combines with its neighbour.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+from unicodedata import category, combining, normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sieveline.stages.text.folding import fold
+from sieveline.stages.text.terms import is_letter, is_spaceless
+
+Array = NDArray[Any]
+
+# A symbol holds a folded letter's code point, or a space's for any other character. Above that
+# is a bit for the letters of scripts with spaces, and then a byte for the combining class.
+IN_WORD = 1 << 21
+_CLASS_SHIFT = 24
+_IRREGULAR = 255  # in place of a class: the table cannot fold this character
+_UNSEEN = 0
+
+# Hebrew, Arabic, Devanagari, Thai and Lao marks, and variation selectors, that NFKC never joins.
+_SEPARATE_MARKS = (
+    range(0x591, 0x653),
+    range(0x900, 0x93C),
+    range(0x93E, 0x970),
+    range(0xE00, 0xF00),
+    range(0xFE00, 0xFE10),
+)
+_JOINING_LETTERS = range(0x1160, 0x1200), range(0x16D67, 0x16D69)  # Hangul and Kirat Rai vowels
+_EVERYDAY_EXPANSIONS = [(character, fold(character)) for character in "…ßำ"]
+_BLOCK = 1 << 14  # `take` widens its indexes to 64 bits, and so many stay in the cache
+
+# Filled in as characters are met, because classifying all of Unicode takes seconds.
+_table = np.zeros(0x110000, np.uint32)
+_table[0x4E00:0x9FA6] = np.arange(0x4E00, 0x9FA6)  # the common Han characters stand for themselves
+
+
+class TextArray(NamedTuple):
+    """Texts side by side, each after a space. One may have moved to the end, leaving spaces."""
+
+    symbols: Array
+    ends: Array  # of each place for a text
+    indexes: Array  # of the text in each place
+
+
+def read_texts(texts: Sequence[str]) -> TextArray:
+    expanded = texts
+    joined = _joined(texts)
+    for character, expansion in _EVERYDAY_EXPANSIONS:
+        if character in joined:
+            expanded = [t.replace(character, expansion) if character in t else t for t in expanded]
+            joined = _joined(expanded)
+    symbols, ends = symbols_of(joined), _ends(expanded)
+    indexes = np.arange(len(texts))
+    irregular = _irregular_texts(symbols, ends)
+    if not irregular:
+        return TextArray(symbols, ends, indexes)
+    for index in irregular:
+        symbols[ends[index] - len(expanded[index]) : ends[index]] = ord(" ")
+    folded = [fold(texts[index]) for index in irregular]
+    return TextArray(
+        np.concatenate((symbols, symbols_of(_joined(folded)))),
+        np.concatenate((ends, _ends(folded) + len(symbols))),
+        np.concatenate((indexes, irregular)),
+    )
+
+
+def symbols_of(text: str) -> Array:
+    """The symbols of a text that is not empty. An irregular character stands for itself."""
+    codes = np.array([text]).view(np.uint32)
+    symbols = np.empty_like(codes)
+    for start in range(0, len(codes), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        _table.take(codes[block], out=symbols[block], mode="wrap")  # "raise" would copy `out`
+    if symbols.min() == _UNSEEN:
+        _learn(set(codes[symbols == _UNSEEN].tolist()))
+        return symbols_of(text)
+    return symbols
+
+
+def _joined(texts: Sequence[str]) -> str:
+    return " ".join(["", *texts, ""])
+
+
+def _ends(texts: Sequence[str]) -> Array:
+    return (np.fromiter(map(len, texts), np.intp, len(texts)) + 1).cumsum()
+
+
+def _irregular_texts(symbols: Array, ends: Array) -> list[int]:
+    """The texts with an irregular character, or with marks that are out of order."""
+    if symbols.max() >> _CLASS_SHIFT == 0:
+        return []
+    classes = (symbols >> _CLASS_SHIFT).astype(np.uint8)
+    before, after = classes[:-1], classes[1:]
+    irregular = (before == _IRREGULAR) | ((before > after) & (after > 0))
+    return sorted(set(ends.searchsorted(irregular.nonzero()[0]).tolist()))
+
+
+def _learn(codes: Iterable[int]) -> None:
+    for code in codes:
+        _table[code] = _symbol(chr(code))
+
+
+def _symbol(character: str) -> int:
+    normal = normalize("NFKC", character)
+    folded = normal.casefold()
+    if len(folded) > 1:
+        return _IRREGULAR << _CLASS_SHIFT
+    symbol = ord(" ")
+    if is_spaceless(folded) and is_letter(folded):
+        symbol = ord(folded)
+    elif is_letter(folded):
+        symbol = ord(folded) | IN_WORD
+    if _may_join(normal):
+        return symbol | _IRREGULAR << _CLASS_SHIFT
+    return symbol | combining(normal) << _CLASS_SHIFT
+
+
+def _may_join(character: str) -> bool:
+    """Whether NFKC might join it to the character before."""
+    code = ord(character)
+    if category(character).startswith("M"):
+        return not any(code in marks for marks in _SEPARATE_MARKS)
+    return any(code in letters for letters in _JOINING_LETTERS)
+
+
+_learn(range(128))
