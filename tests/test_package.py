@@ -21,6 +21,7 @@ EXTRAS = {
     "fastmcp": ("fastmcp", "import sieveline.integrations.fastmcp"),
     "langchain": ("langchain", "import sieveline.integrations.langchain"),
     "openai-agents": ("agents", "import sieveline.integrations.openai_agents"),
+    "rerank": ("onnxruntime", "sieveline.rerank([], '')"),
     "pydantic-ai": ("pydantic_ai", "import sieveline.integrations.pydantic_ai"),
 }
 USERS_FILE = """

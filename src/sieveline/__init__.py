@@ -31,6 +31,7 @@ _LAZY = {
     "pin": "stages.pin",
     "quarantine": "stages.quarantine",
     "redact": "stages.redact",
+    "rerank": "stages.rerank",
     "rescore": "stages.rescore",
     "screen": "stages.screen.decorator",
     "shaped": "policy.decorator",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from sieveline.stages.pin import pin
     from sieveline.stages.quarantine import quarantine
     from sieveline.stages.redact import redact
+    from sieveline.stages.rerank import rerank
     from sieveline.stages.rescore import rescore
     from sieveline.stages.screen.decorator import screen
     from sieveline.stages.trim_lines import trim_lines
@@ -93,6 +95,7 @@ __all__ = [
     "quarantine",
     "rank",
     "redact",
+    "rerank",
     "rescore",
     "screen",
     "select",

@@ -29,6 +29,7 @@ class Definition:
     # A user's function that the stage runs. The fingerprint covers it, and `build` gets the
     # parameters that `checks` does not name as keywords.
     code: StageFunction | None = None
+    fixed: Sequence[str] = ()  # parameters that take no placeholder, since set-up needs them
 
     def __post_init__(self) -> None:
         vars(self.function)["sieveline_definition"] = self

@@ -138,6 +138,8 @@ class Stage:
             value = checked[name] = self.params[name]
             if name not in self._open:
                 checked[name] = params.checked(self.name, name, check, value)
+            elif name in definition.fixed:
+                raise PolicyError(f"{self.name}: {name} must be known at set-up, not per call")
             elif isinstance(value, Placeholder) and value.default is not NO_DEFAULT:
                 params.checked(self.name, name, check, value.default)
         if definition.canonical and not self._open:
