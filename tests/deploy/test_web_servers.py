@@ -28,6 +28,7 @@ SERVERS = {
     "gunicorn-2": ASGI + "2",
     "gunicorn-2-preload": ASGI + "2 --preload",
     "gunicorn-wsgi-2-preload": WSGI + "2 --preload",
+    "the-applications-providers": "opentelemetry-instrument " + ASGI + "2 --preload",
 }
 
 

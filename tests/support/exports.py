@@ -6,8 +6,12 @@ from contextlib import suppress
 from itertools import chain
 
 import sieveline as sl
+from sieveline.audit.export.collector import export
+from sieveline.audit.export.endpoints import endpoints
+from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.local import LocalStore
-from tests.support.audit_logs import recording
+from sieveline.audit.log.store import Query
+from tests.support.audit_logs import reading, recording
 from tests.support.strategies import MARKER
 
 COMMAND = [sys.executable, "-m", "sieveline"]
@@ -34,6 +38,13 @@ def command(*arguments, **options):
     done.stderr = done.stderr.decode()
     assert "Traceback" not in done.stderr
     return done
+
+
+def send(log, url, query=None, signals=(), transport=None, watcher=None, **options):
+    watcher = watcher or Watcher()
+    with reading(log) as store:
+        export(store, endpoints(url, signals, transport), query or Query(), watcher, **options)
+    return watcher
 
 
 def record(log, ids=("a", "b"), tool="search", mode="enforce", score=1):

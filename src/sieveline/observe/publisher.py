@@ -66,8 +66,7 @@ class Publisher:
         receipt, failure = self._append(run, receipt)
         if failure and not run.error:
             run = run._replace(error=receipt.audit_error, delivered=(), tokens_after=0)
-        if root is not None:
-            guarded(self._spans.finish, root, run, receipt)
+        guarded(self._spans.finish, root, run, receipt)
         urgent = self._metrics and guarded(self._metrics.record, run, receipt)
         alert = guarded(alert_for, run, receipt)
         guarded(self._events.send, run, receipt, alert)
@@ -98,7 +97,7 @@ class Publisher:
                 written = written._replace(checkpoint=log.append(run, receipt))
             except Exception as error:
                 written = written._replace(audit_error=type(error).__name__)
-                if required:
+                if required and not run.shadow_of:  # a shadow policy changes nothing
                     failure = _as_audit_error(error, log)
         return written, failure
 

@@ -5,13 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from sieveline.engine.ids import DIGEST_MARK, LONGEST_ID
-from sieveline.engine.run import Receipt, Run
+from sieveline.engine.run import Hit, Receipt, Run
+from sieveline.telemetry.identity import identity
 from sieveline.telemetry.text import inert
 
 MAX_FINDINGS = 10
 MAX_IDS = 10
 
 _WHOLE_ID = LONGEST_ID + len(DIGEST_MARK) + 64  # an id that was cut could not be looked up
+
+
+@dataclass(frozen=True)
+class HitPlace:
+    """Where a hit lies, without its text."""
+
+    record_id: str | None
+    lines: tuple[int, int] | None  # the passage's first and last in its field, from 1
+    digest: str | None  # the passage's SHA-256, by which a policy can allow it
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Finding:
     action: str
     hits: int
     record_ids: tuple[str, ...]  # of the first few records that have one
+    places: tuple[HitPlace, ...] = ()  # of the first few hits
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,12 @@ class Alert:
     hits: int
     rules: tuple[str, ...]
     findings: tuple[Finding, ...]  # the first few; `hits` and `rules` cover them all
+    user: str | None = None
+    session: str | None = None
+    agent: str | None = None
+    call: str | None = None
+    service: str | None = None
+    host: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -47,31 +64,39 @@ class Alert:
 
 def alert_for(run: Run, receipt: Receipt) -> Alert | None:
     hits = run.hits
-    if not hits:
+    if not hits or run.shadow_of:
         return None
-    grouped: dict[tuple[str, str, str], list[int | None]] = {}
-    for position, rule, field, action, *_ in hits:
-        grouped.setdefault((rule, field, action), []).append(position)
-    findings = [
-        Finding(inert(rule), inert(field), action, len(positions), _first_ids(run, positions))
-        for (rule, field, action), positions in list(grouped.items())[:MAX_FINDINGS]
-    ]
-    tenant = run.tenant
+    known: dict[str, Any] = {"tool": None, "tenant": None, "policy": None, **identity(run)}
     return Alert(
         run_id=run.id,
         trace_id=receipt.trace_id,
         time=run.end_ns / 1e9,
-        tool=run.tool and inert(run.tool),
-        tenant=tenant and inert(tenant),
-        policy=run.policy.name and inert(run.policy.name),
         fingerprint=run.policy.fingerprint,
         enforced=run.enforced,
         hits=len(hits),
-        rules=tuple(sorted(map(inert, {rule for rule, _, _ in grouped}))),
-        findings=tuple(findings),
+        rules=tuple(sorted(map(inert, {hit.rule for hit in hits}))),
+        findings=findings_in(run, hits),
+        service=inert(run.service),
+        host=inert(run.host),
+        **known,
     )
 
 
-def _first_ids(run: Run, positions: list[int | None]) -> tuple[str, ...]:
-    ids = run.ids_at([position for position in positions if position is not None])
-    return tuple([inert(found, _WHOLE_ID) for found in ids[:MAX_IDS]])
+def findings_in(run: Run, hits: list[Hit]) -> tuple[Finding, ...]:
+    grouped: dict[tuple[str, str, str], list[Hit]] = {}
+    for hit in hits:
+        grouped.setdefault((hit.rule, hit.field, hit.action), []).append(hit)
+    return tuple([_finding(run, alike) for alike in list(grouped.values())[:MAX_FINDINGS]])
+
+
+def _finding(run: Run, hits: list[Hit]) -> Finding:
+    positions = dict.fromkeys(hit.position for hit in hits if hit.position is not None)
+    ids = tuple([inert(found, _WHOLE_ID) for found in run.ids_at(list(positions))[:MAX_IDS]])
+    places = tuple([_place(run, hit) for hit in hits[:MAX_IDS]])
+    first = hits[0]
+    return Finding(inert(first.rule), inert(first.field), first.action, len(hits), ids, places)
+
+
+def _place(run: Run, hit: Hit) -> HitPlace:
+    found = run.id_at(hit.position)
+    return HitPlace(None if found is None else inert(found, _WHOLE_ID), hit.lines, hit.digest)

@@ -1,48 +1,52 @@
-"""The tracer provider that sieveline builds, which takes stage spans ready made.
+"""The providers that sieveline builds, which take a run's spans and events after the call.
 
-Starting and ending a span costs the SDK some 20 µs, mostly in checking attributes that are
-known to be clean. An application's provider never gets this short cut: its processors may want
-to see each span start.
+An application's provider never gets this short cut: its processors may want to see each span
+start, in the caller's context.
 """
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
+from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
-from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import SpanContext, Status, StatusCode
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.sampling import Decision
 
-from sieveline.telemetry import names
-from sieveline.telemetry.span_data import SpanData
+from sieveline.engine.run import Receipt, Run
+from sieveline.telemetry import names, sdk
+from sieveline.telemetry.backlog import Backlog
+from sieveline.telemetry.finished_spans import finished_spans
 
-_SCOPE = InstrumentationScope(names.SCOPE, "")
-_STATUS = {False: Status(StatusCode.UNSET), True: Status(StatusCode.ERROR)}
+if TYPE_CHECKING:
+    from opentelemetry.sdk.logs import LoggerProvider
+else:
+    LoggerProvider = sdk.module("sdk.logs").LoggerProvider
 
 
-class DirectProvider(TracerProvider):
+class DirectTracerProvider(TracerProvider):
     def __init__(self, resource: Resource) -> None:
         super().__init__(resource=resource, shutdown_on_exit=False)
+        self.backlog = Backlog()
         self._processors: list[SpanProcessor] = []
 
     def add_span_processor(self, span_processor: SpanProcessor) -> None:
         super().add_span_processor(span_processor)
         self._processors.append(span_processor)
 
-    def add_children(
-        self, parent: SpanContext, children: Sequence[SpanData], span_ids: Sequence[str]
-    ) -> None:
-        trace_id, flags, state = parent.trace_id, parent.trace_flags, parent.trace_state
-        for data, span_id in zip(children, span_ids, strict=True):
-            span = ReadableSpan(
-                data.name,
-                SpanContext(trace_id, int(span_id, 16), False, flags, state),
-                parent,
-                self.resource,
-                data.attributes,
-                status=_STATUS[data.failed],
-                start_time=data.start_ns,
-                end_time=data.end_ns,
-                instrumentation_scope=_SCOPE,
+    def add_run(self, run: Run, receipt: Receipt, caller: Context | None) -> None:
+        decided = self.sampler.should_sample(caller, int(receipt.trace_id, 16), names.RUN_SPAN)
+        if decided.decision is Decision.RECORD_AND_SAMPLE:
+            self.backlog.add(
+                self._end_spans, run._replace(payloads=None), receipt, decided.trace_state
             )
+
+    def _end_spans(self, run: Run, receipt: Receipt, state: trace.TraceState | None) -> None:
+        for span in finished_spans(run, receipt, self.resource, state):
             for processor in self._processors:
                 processor.on_end(span)
+
+
+class DirectLoggerProvider(LoggerProvider):
+    def __init__(self, resource: Any) -> None:
+        super().__init__(resource, shutdown_on_exit=False)
+        self.backlog = Backlog()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.problems import Problem
+from sieveline.telemetry.text import counted
 
 _SLACK_SECTION = 3000  # characters; Slack refuses a message with a longer one
 
@@ -36,13 +37,15 @@ def as_slack(message: Message) -> dict[str, Any]:
         headline = f"sieveline: {alert.kind.replace('_', ' ')}"
         facts = [f"{name}: {text}" for name, text in alert.facts.items()]
         return _slack_body(headline, [headline, *facts])
-    headline = f"sieveline: {_counted(message.hits, 'quarantine hit')}"
+    headline = f"sieveline: {counted(message.hits, 'quarantine hit')}"
     if message.runs > 1:
         headline += f" in {message.runs} runs"
     if not alert.enforced:
         headline += " (observe mode: nothing was withheld)"
     labels = {"Run": alert.run_id, "Trace": alert.trace_id, "Tool": alert.tool}
-    labels |= {"Tenant": alert.tenant, "Policy": f"{alert.policy or ''} {alert.fingerprint}"}
+    labels |= {"Tenant": alert.tenant, "User": alert.user, "Session": alert.session}
+    labels |= {"Agent": alert.agent, "Service": f"{alert.service} on {alert.host}"}
+    labels |= {"Policy": f"{alert.policy or ''} {alert.fingerprint}"}
     lines = [headline, *(f"{name}: {text.strip()}" for name, text in labels.items() if text)]
     for found in alert.findings:
         ids = ", ".join(record_id[:100] for record_id in found.record_ids[:3]) or "no record id"
@@ -55,7 +58,3 @@ def _slack_body(notification: str, lines: list[str]) -> dict[str, Any]:
     text = html.escape("\n".join(lines), quote=False)[:_SLACK_SECTION]
     block = {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
     return {"text": notification, "blocks": [block]}
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -27,6 +27,7 @@ class Metric(NamedTuple):
 OBSERVED = tuple(Metric(f"{names.SCOPE}.{name}", *rest) for name, *rest in (
     ("runs", "{run}", "runs", "count", "Runs, failed ones included"),
     ("errors", "{run}", "errors", "count", "Runs that raised and delivered nothing"),
+    ("tool.errors", "{run}", "tool_errors", "count", "Results in which the tool reported an error"),
     ("records.in", "{record}", "runs", "records_in", "Records received"),
     ("records.out", "{record}", "runs", "records_out", "Records delivered"),
     ("records.dropped", "{record}", "drops", "count", "Records dropped"),
@@ -43,6 +44,12 @@ OBSERVED = tuple(Metric(f"{names.SCOPE}.{name}", *rest) for name, *rest in (
     ("audit.failures", "{run}", "audit_failures", "count", "Audit entries that were not written"),
     ("quarantine.hits", "{hit}", "hits", "count", "Quarantine hits"),
     ("quarantine.last_hit", "s", "hits", "time", "Unix time of the latest quarantine hit"),
+    ("quarantine.allowed", "{hit}", "allowed", "count", "Hits that the policy excepts"),
+    ("shadow.runs", "{run}", "shadows", "count", "Runs of a shadow policy"),
+    ("shadow.records.out", "{record}", "shadows", "records_out", "Records that it would deliver"),
+    ("shadow.tokens.after", "{token}", "shadows", "tokens_after", "Tokens that it would deliver"),
+    ("shadow.hits", "{hit}", "shadows", "hits", "Quarantine hits that it would have"),
+    ("shadow.errors", "{run}", "shadows", "errors", "Its runs that raised or went unrecorded"),
     ("problems", "{problem}", "problems", "count", "Problems that have an alert rule"),
     ("problem.last_seen", "s", "problems", "time", "Unix time of the latest problem of a kind"),
     ("policy.last_used", "s", "policies", "time", "Unix time of a policy version's latest run"),
@@ -62,6 +69,9 @@ class Metrics:
     def record(self, run: Run, receipt: Receipt) -> bool:
         """Counts a run, and says whether an alert rule is waiting for it."""
         instruments = self._instruments()
+        if run.shadow_of:
+            instruments.tally.add_shadow(run, receipt)
+            return False
         tool, urgent = instruments.tally.add(run, receipt)
         instruments.duration.record((run.end_ns - run.start_ns) / 1e9, {"tool": tool})
         return urgent

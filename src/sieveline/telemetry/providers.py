@@ -40,7 +40,19 @@ def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) 
     if signal == "metrics":
         return _metrics(exporters, port, worker)
     provider = (_traces if signal == "traces" else _logs)(exporters, worker)
-    return Built(provider, provider.force_flush, provider.shutdown)
+    backlog = getattr(provider, "backlog", None)
+    if backlog is None:
+        return Built(provider, provider.force_flush, provider.shutdown)
+
+    def flush() -> None:
+        backlog.drain()
+        provider.force_flush()
+
+    def shutdown() -> None:
+        backlog.close()
+        provider.shutdown()
+
+    return Built(provider, flush, shutdown)
 
 
 def borrowed(signal: Signal, given: Any, global_provider: Callable[[], Any]) -> Built:
@@ -66,24 +78,27 @@ def _traces(names: list[str], worker: bool) -> Any:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 
-    from sieveline.telemetry.direct import DirectProvider
+    from sieveline.telemetry.direct import DirectTracerProvider
 
+    exporters = _exporters("traces", names, ConsoleSpanExporter)
     resource = settings.resource(worker)
     if any(map(settings.variable, _ATTRIBUTE_LIMITS)):  # which only the SDK's own path applies
         provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     else:
-        provider = DirectProvider(resource)
+        provider = DirectTracerProvider(resource)
     size = None if settings.variable("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUE_SIZE
-    for exporter in _exporters("traces", names, ConsoleSpanExporter):
+    for exporter in exporters:
         provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=size))
     return provider
 
 
 def _logs(names: list[str], worker: bool) -> Any:
+    from sieveline.telemetry.direct import DirectLoggerProvider
+
     export = sdk.module("sdk.logs.export")
-    resource = settings.resource(worker)
-    provider = sdk.module("sdk.logs").LoggerProvider(resource, shutdown_on_exit=False)
-    for exporter in _exporters("logs", names, export.ConsoleLogRecordExporter):
+    exporters = _exporters("logs", names, export.ConsoleLogRecordExporter)
+    provider = DirectLoggerProvider(settings.resource(worker))
+    for exporter in exporters:
         provider.add_log_record_processor(export.BatchLogRecordProcessor(exporter))
     return provider
 

@@ -5,6 +5,7 @@ import uuid
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from sieveline.engine.origin import this_process
 from sieveline.errors import PolicyError, missing_extra
 from sieveline.telemetry import sdk
 
@@ -64,10 +65,16 @@ def resource(worker: bool = False) -> "Resource":
     """Names this process. A worker inherits its parent's variables, and must not share its id."""
     from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, OTELResourceDetector, Resource
 
-    given = OTELResourceDetector().detect().attributes.get(SERVICE_INSTANCE_ID)
-    if not given:
-        return Resource.create({SERVICE_INSTANCE_ID: _random_id(os.getpid())})
-    return Resource.create({SERVICE_INSTANCE_ID: f"{given!s}-{os.getpid()}"} if worker else {})
+    from sieveline.telemetry.finished_spans import HashedResource
+
+    given = OTELResourceDetector().detect().attributes
+    service, host = this_process()
+    attributes = {"service.name": service, "host.name": host}
+    if SERVICE_INSTANCE_ID not in given:
+        attributes[SERVICE_INSTANCE_ID] = _random_id(os.getpid())
+    elif worker:
+        attributes[SERVICE_INSTANCE_ID] = f"{given[SERVICE_INSTANCE_ID]!s}-{os.getpid()}"
+    return HashedResource(Resource.create(attributes).attributes)
 
 
 @cache

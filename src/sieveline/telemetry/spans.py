@@ -7,7 +7,9 @@ from opentelemetry.context import Context
 
 from sieveline.engine.run import Receipt, Run
 from sieveline.telemetry import names
-from sieveline.telemetry.span_data import SpanData, audit_attributes, run_span, stage_span
+from sieveline.telemetry.callers import caller_context
+from sieveline.telemetry.guard import guarded
+from sieveline.telemetry.span_data import SpanData, audit_attributes, run_span, stage_spans
 
 _UNCONFIGURED = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
 
@@ -17,25 +19,25 @@ class Spans:
 
     def __init__(self, provider: trace.TracerProvider | None = None) -> None:
         self._provider = provider
-        self._add_children = getattr(provider, "add_children", None)  # see `DirectProvider`
+        self._add_run = getattr(provider, "add_run", None)  # see `DirectTracerProvider`
         self._tracer: tuple[trace.TracerProvider, trace.Tracer] | None = None
 
     def start(self, run: Run) -> tuple[trace.Span | None, Receipt]:
         """Sends the stage spans. The run span stays open until the audit entry is written."""
-        receipt = minted_receipt(run)
-        tracer = self._current_tracer()
+        caller = guarded(caller_context)
+        receipt = minted_receipt(run, caller)
+        tracer = None if self._add_run else self._current_tracer()
         if tracer is None:
             return None, receipt
-        root = _start(tracer, run_span(run), None)
+        root = _start(tracer, run_span(run), caller)
         own = root.get_span_context()
         if not own.is_valid or f"{own.span_id:016x}" == receipt.parent_span_id:
             return None, receipt  # a disabled SDK gives no ids of its own
         receipt = receipt._replace(trace_id=f"{own.trace_id:032x}", span_id=f"{own.span_id:016x}")
         if not root.is_recording():
             return root, receipt
-        stages = [stage_span(run, step) for step in run.steps]
-        if self._add_children:
-            self._add_children(own, stages, receipt.step_span_ids)
+        stages = stage_spans(run)
+        if not stages:
             return root, receipt
         context = trace.set_span_in_context(root)
         span_ids = []
@@ -45,7 +47,11 @@ class Spans:
             span_ids.append(f"{span.get_span_context().span_id:016x}")
         return root, receipt._replace(step_span_ids=span_ids)
 
-    def finish(self, root: trace.Span, run: Run, receipt: Receipt) -> None:
+    def finish(self, root: trace.Span | None, run: Run, receipt: Receipt) -> None:
+        if self._add_run:
+            self._add_run(run, receipt, guarded(caller_context))
+        if root is None:
+            return
         if receipt.audit_error and run.error:  # the output was withheld after the span began
             root.set_attributes(run_span(run).attributes)
             root.set_status(trace.StatusCode.ERROR)
@@ -63,11 +69,11 @@ class Spans:
         return known[1]
 
 
-def minted_receipt(run: Run) -> Receipt:
+def minted_receipt(run: Run, context: Context | None = None) -> Receipt:
     """Ids for a run that no tracer records, so that it can be exported later all the same."""
     digits = os.urandom(8 * (len(run.steps) + 1)).hex()
     span_id, *step_span_ids = [digits[at : at + 16] for at in range(0, len(digits), 16)]
-    caller = trace.get_current_span().get_span_context()
+    caller = trace.get_current_span(context).get_span_context()
     if not caller.is_valid:
         return Receipt(run.id, span_id, step_span_ids)
     return Receipt(f"{caller.trace_id:032x}", span_id, step_span_ids, f"{caller.span_id:016x}")

@@ -3,11 +3,12 @@
 An SDK counter costs about 9 µs for each addition, and a run makes some fifty additions.
 """
 
+import operator
 import re
 import threading
 from typing import Any
 
-from sieveline.engine.run import Receipt, Run, Step
+from sieveline.engine.run import ALLOWED, Receipt, Run, Step
 from sieveline.telemetry.problems import Problem
 
 OTHER = "other"
@@ -63,6 +64,9 @@ class Tally:
         )
         self.drops = Table(("tool", "mode", "stage", "reason"), ("count",))
         self.hits = Table(("tool", "mode", "rule", "action"), ("count", "time"))
+        self.allowed = Table(("tool", "mode", "rule"), ("count",))
+        self.tool_errors = Table(("tool",), ("count",))
+        self.shadows = Table(("tool",), ("count", "records_out", "tokens_after", "hits", "errors"))
         self.errors = Table(("tool", "stage", "error"), ("count",))
         self.missing = Table(("tool", "stage", "field"), ("count",))
         self.audit_failures = Table(("tool",), ("count",))
@@ -101,6 +105,8 @@ class Tally:
                     problems += _add_budget(totals, step)
                 if step.hits:
                     news |= self._add_hits(self._hit_tools.label(name), mode, step, now)
+            if run.tool_error:
+                self.tool_errors[tool,][0] += 1
             if run.error or receipt.audit_error:
                 problems += self._add_failures(tool, run, receipt)
             for kind in problems:
@@ -108,6 +114,13 @@ class Tally:
             if not run.policy.ad_hoc:
                 self._note_policy(tool, run, now)
         return tool, news
+
+    def add_shadow(self, run: Run, receipt: Receipt) -> None:
+        has_failed = bool(run.error or receipt.audit_error)
+        amounts = 1, run.records_out, run.tokens_after, len(run.hits), has_failed
+        with self.lock:
+            row = self.shadows[self._tools.label(run.tool or run.policy.name or UNNAMED),]
+            row[:] = map(operator.add, row, amounts)
 
     def add_problem(self, problem: Problem) -> None:
         name = problem.facts.get("tool")
@@ -118,8 +131,11 @@ class Tally:
     def _add_hits(self, tool: str, mode: str, step: Step, now: float) -> bool:
         news = False
         for hit in step.hits:
-            row = self.hits[tool, mode, self._rules.label(hit.rule), hit.action]
-            news |= _stamp(row, now)
+            rule = self._rules.label(hit.rule)
+            if hit.action == ALLOWED:
+                self.allowed[tool, mode, rule][0] += 1
+            else:
+                news |= _stamp(self.hits[tool, mode, rule, hit.action], now)
         return news
 
     def _add_failures(self, tool: str, run: Run, receipt: Receipt) -> list[str]:

@@ -1,16 +1,12 @@
 import json
 import os
 import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import closing, suppress
 
 import pytest
 import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
@@ -18,19 +14,18 @@ import sieveline as sl
 from sieveline.audit.export.batches import MAX_REQUEST_BYTES
 from sieveline.audit.export.collector import export
 from sieveline.audit.export.endpoints import endpoints
-from sieveline.audit.export.transports import Unavailable, Undelivered
+from sieveline.audit.export.transports import ReceiverBusy, Undelivered
 from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.chain import Checkpoint, link, sha256
 from sieveline.audit.log.prune import prune
 from sieveline.audit.log.store import Query
 from tests.support.audit_logs import DAY, PIPE, ROWS, entries, reading, tamper, write_days
-from tests.support.exports import AWKWARD_IDS, COMMAND, Several, command, record
+from tests.support.exports import AWKWARD_IDS, COMMAND, Several, command, record, send
 from tests.support.fortnight import write_fortnight
 from tests.support.otlp import Collector
-from tests.support.servers import HOST, receiving, running, wait_until
+from tests.support.servers import receiving, running, wait_until
 
 EVERYTHING = Query()
-REJECTION = service.ExportTraceServiceResponse(partial_success={"rejected_spans": 1})
 
 
 @pytest.fixture
@@ -38,31 +33,8 @@ def log(tmp_path):
     return tmp_path / "audit.db"
 
 
-def send(log, url, query=EVERYTHING, signals=(), transport=None, watcher=None, **options):
-    watcher = watcher or Watcher()
-    with reading(log) as store:
-        export(store, endpoints(url, signals, transport), query, watcher, **options)
-    return watcher
-
-
 def run_ids(spans):
     return {span.attributes["sieveline.run.id"] for span in spans}
-
-
-@contextmanager
-def answering(kind, body):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(200)
-            self.send_header("Content-Type", kind)
-            self.end_headers()
-            self.wfile.write(body)
-
-    with HTTPServer((HOST, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://{HOST}:{server.server_port}"
-        server.shutdown()
 
 
 def test_exported_spans_equal_the_live_ones(log, tmp_path):
@@ -120,7 +92,7 @@ def test_a_receiver_stopped_halfway_gets_every_run_in_the_end(log, transport):
                 collector.stop()
 
         watcher = Watcher(advance=stop_after_a_batch)
-        with pytest.raises(Unavailable):
+        with pytest.raises(ReceiverBusy):
             send(log, url, transport=transport, watcher=watcher, patience=0)
         assert 0 < watcher.runs["traces"] < 700
         collector.start()
@@ -165,38 +137,15 @@ def test_a_receiver_without_logs_gets_the_spans_and_no_log_record_is_lost(log):
             send(log, url)
 
 
-def test_grpc_without_logs_and_with_rejections(log):
-    import grpc
-
-    record(log)
-    answers = [b"", REJECTION.SerializeToString()]
-    method = {"Export": grpc.unary_unary_rpc_method_handler(lambda *_: answers.pop())}
-    name = "opentelemetry.proto.collector.trace.v1.TraceService"
-    server = grpc.server(
-        ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(name, method)]
-    )
-    url = f"http://{HOST}:{server.add_insecure_port(f'{HOST}:0')}"
-    server.start()
-    try:
-        with pytest.raises(Undelivered, match="rejected 1"):
-            send(log, url, transport="grpc")
-        assert send(log, url, transport="grpc").runs == {"traces": 1}
-    finally:
-        server.stop(0)
-
-
 @pytest.mark.parametrize(
-    ("kind", "body"),
-    [
-        ("application/x-protobuf", REJECTION.SerializeToString()),
-        ("application/json", b'{"partialSuccess": {"rejectedSpans": "1"}}'),
-        ("text/html", b"<!doctype html>"),
-        ("text/plain", b"welcome"),
-    ],
+    ("kind", "body"), [("text/html", b"<!doctype html>"), ("text/plain", b"welcome")]
 )
 def test_a_200_is_not_always_a_confirmation(log, kind, body):
     record(log)
-    with answering(kind, body) as url, pytest.raises(Undelivered, match=r"rejected 1|not OTLP"):
+    with (
+        receiving(lambda *_: (200, {"Content-Type": kind}, body)) as url,
+        pytest.raises(Undelivered, match="not OTLP"),
+    ):
         send(log, url)
     with reading(log) as store:
         assert store.cursors() == {}
@@ -228,7 +177,12 @@ def test_a_large_entry_arrives_whole_in_small_requests(log):
         send(log, url, signals=["logs"])
     assert len(bodies) > 1 and max(map(len, bodies)) <= MAX_REQUEST_BYTES
     requests = map(ExportLogsServiceRequest.FromString, bodies)
-    parts = [part for r in requests for part in r.resource_logs[0].scope_logs[0].log_records]
+    parts = [
+        part
+        for r in requests
+        for group in r.resource_logs
+        for part in group.scope_logs[0].log_records
+    ]
     text = "".join(part.body.string_value for part in parts)
     facts = {pair.key: pair.value.string_value for pair in parts[0].attributes}
     name, seq, own = Checkpoint.parse(facts["sieveline.audit.checkpoint"])

@@ -47,7 +47,7 @@ def test_long_exports_come_in_short_lines_and_survive_a_closed_pipe(log):
     write_fortnight(log, 300)
     lines = command("audit", "export", "--format", "otlp-json").stdout.splitlines()
     assert len(lines) > 1 and max(map(len, lines)) <= MAX_REQUEST_BYTES
-    scopes = [json.loads(line)["resourceSpans"][0]["scopeSpans"][0] for line in lines]
+    scopes = [g["scopeSpans"][0] for line in lines for g in json.loads(line)["resourceSpans"]]
     assert sum(span["name"] == "sieveline.run" for s in scopes for span in s["spans"]) == 300
     for name in "export", "report":
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -2,31 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from sieveline.audit.export import otlp_proto
+from sieveline.audit.export import otlp
 from sieveline.audit.export.batches import Batch
 from sieveline.audit.export.cursors import Cursors
 from sieveline.audit.export.endpoints import Endpoint
-from sieveline.audit.export.signals import Span, items_of, resource_attributes
-from sieveline.audit.export.transports import (
-    Connection,
-    Unavailable,
-    Undelivered,
-    Unsupported,
-    connect,
-)
+from sieveline.audit.export.signals import Signals
+from sieveline.audit.export.transports import PATIENCE, Receiver, Undelivered, Unsupported
 from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.entry import RUN, Document, Entry, reading
 from sieveline.audit.log.store import Query, Store
 from sieveline.errors import AuditError
 
-PATIENCE = 10.0  # seconds for which an outage is waited out, unless following
 POLL_INTERVAL = 1.0
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
 
 
 def export(
@@ -43,9 +36,9 @@ def export(
     with ExitStack() as stack:
         feeds, trouble = [], None
         for endpoint in endpoints:
-            connection = stack.enter_context(closing(connect(endpoint)))
-            send = partial(_persist, connection, math.inf if follow else patience, watcher.note)
-            feeds.append(_Feed(store, endpoint, query, send, watcher, from_start))
+            receiver = Receiver(endpoint, math.inf if follow else patience, watcher.note)
+            stack.enter_context(closing(receiver))
+            feeds.append(_Feed(store, receiver, query, watcher, from_start))
         while True:
             try:
                 feeds = [feed for feed in feeds if feed.catch_up()]
@@ -61,19 +54,13 @@ def export(
             time.sleep(POLL_INTERVAL)
 
 
-def send_spans(endpoint: Endpoint, spans: Iterable[Span], patience: float = PATIENCE) -> None:
-    with closing(connect(endpoint)) as connection:
-        batch = _batch(endpoint, partial(_persist, connection, patience, lambda _: None))
-        batch.add(map(otlp_proto.encode, spans))
-        batch.flush()
-
-
 @dataclass
 class _Place:
     """How far one log has got."""
 
     saved: int  # what the stored cursor says
     read: int  # the last entry whose items are all sent or in the batch
+    sent: int  # the last entry whose items the receiver has answered for
     hole: int | None = None  # an entry that could not be sent, which the cursor must not pass
 
 
@@ -81,25 +68,19 @@ class _Feed:
     """One signal on its way to one endpoint."""
 
     def __init__(
-        self,
-        store: Store,
-        endpoint: Endpoint,
-        query: Query,
-        send: Callable[[bytes], None],
-        watcher: Watcher,
-        from_start: bool,
+        self, store: Store, receiver: Receiver, query: Query, watcher: Watcher, from_start: bool
     ) -> None:
         self._store = store
-        self._endpoint = endpoint
+        self._receiver = receiver
+        self._endpoint = endpoint = receiver.endpoint
         self._query = query
-        self._send = send
         self._watcher = watcher
         self._from_start = from_start
+        self._signals = Signals()
         self._cursors = Cursors(store, endpoint, query)
-        self._batch = _batch(endpoint, self._deliver)
+        self._batch = Batch(partial(otlp.as_protobuf, endpoint.signal), self._send, self._report)
         self._places: dict[str, _Place] = {}
         self._unsaved: set[str] = set()
-        self._unconfirmed_runs = 0
         self._has_delivered = False
         watcher.runs[endpoint.signal] += 0
 
@@ -109,7 +90,6 @@ class _Feed:
             for log in self._store.logs():
                 self._read(log)
             self._batch.flush()
-            self._confirm()
         except Unsupported:
             if self._has_delivered or not self._endpoint.optional:
                 raise
@@ -119,6 +99,8 @@ class _Feed:
                 "The entries stay in the audit log, and are sent if it ever takes them."
             )
             return False
+        finally:
+            self._save()
         return True
 
     def _read(self, log: str) -> None:
@@ -126,17 +108,16 @@ class _Feed:
         for entry in self._store.entries(log, place.read):
             if entry.seq > place.read + 1:
                 self._notice_gap(entry, place)
-            items, is_run = self._encoded(entry, place)
-            self._batch.add(items)
-            self._unconfirmed_runs += is_run
+            items, is_run = self._items(entry, place)
             place.read = entry.seq
-            self._unsaved.add(log)
+            self._batch.add(items, partial(self._confirm, log, entry.seq, is_run))
+            self._save()
             self._watcher.advance()
 
     def _start(self, log: str) -> _Place:
         saved = self._cursors.load(log)
         if self._from_start or not saved:
-            return _Place(saved, 0)
+            return _Place(saved, 0, 0)
         head = self._store.head(log)
         if head is None or head.seq < saved:  # new entries would be taken for exported ones
             raise Undelivered(
@@ -145,17 +126,17 @@ class _Feed:
                 "run `sieveline audit verify`, then export with --from-start",
             )
         self._has_delivered |= self._query == Query()
-        return _Place(saved, saved)
+        return _Place(saved, saved, saved)
 
-    def _encoded(self, entry: Entry, place: _Place) -> tuple[list[bytes], bool]:
+    def _items(self, entry: Entry, place: _Place) -> tuple[list[Any], bool]:
         try:
             document = entry.document()
             with reading(entry):
                 if not _matches(self._query, document):
                     return [], False
                 self._watcher.check(entry)
-                items = items_of(self._endpoint.signal, entry, document)
-                return list(map(otlp_proto.encode, items)), document["kind"] == RUN
+                items = self._signals.items_of(self._endpoint.signal, entry, document)
+                return items, document["kind"] == RUN
         except AuditError as error:
             self._watcher.fault(str(error))
             place.hole = place.hole or entry.seq
@@ -170,43 +151,30 @@ class _Feed:
         elif place.read:
             self._watcher.fault(f"{missing} were removed before they were exported")
 
-    def _deliver(self, request: bytes) -> None:
-        self._send(request)
+    def _send(self, parts: list[bytes]) -> None:
+        self._save()
+        if loss := self._receiver.send(parts):
+            self._report(loss)
         self._has_delivered = True
-        self._confirm()
 
-    def _confirm(self) -> None:
-        """Call only when the batch holds nothing that is not yet confirmed."""
-        self._watcher.runs[self._endpoint.signal] += self._unconfirmed_runs
-        self._unconfirmed_runs = 0
+    def _report(self, loss: str) -> None:
+        """The export moves on: a second try would fail again, and repeat all that was taken."""
+        self._watcher.note(f"{self._endpoint} did not take everything: {loss}")
+        self._watcher.faults.add(f"{self._endpoint} did not take everything")
+
+    def _confirm(self, log: str, seq: int, is_run: bool) -> None:
+        self._watcher.runs[self._endpoint.signal] += is_run
+        self._places[log].sent = seq
+        self._unsaved.add(log)
+
+    def _save(self) -> None:
         while self._unsaved:
             log = self._unsaved.pop()
             place = self._places[log]
-            reached = place.hole - 1 if place.hole else place.read
+            reached = min(place.hole - 1, place.sent) if place.hole else place.sent
             if reached != place.saved:
                 self._cursors.save(log, reached)
                 place.saved = reached
-
-
-def _batch(endpoint: Endpoint, send: Callable[[bytes], None]) -> Batch:
-    return Batch(partial(otlp_proto.request, endpoint.signal, resource_attributes()), send)
-
-
-def _persist(
-    connection: Connection, patience: float, note: Callable[[str], None], request: bytes
-) -> None:
-    deadline, pause = time.monotonic() + patience, _FIRST_PAUSE
-    while True:
-        try:
-            return connection.send(request)
-        except Unavailable as outage:
-            wait = max(pause, min(outage.pause, 300))
-            if time.monotonic() + wait > deadline:
-                raise
-            if pause == _FIRST_PAUSE:
-                note(f"{outage}; trying again")
-            time.sleep(wait)
-            pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 def _matches(query: Query, document: Document) -> bool:

@@ -1,14 +1,18 @@
 """Where each signal goes, from a URL or from the standard `OTEL_*` variables."""
 
+import re
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, unquote
 
 from opentelemetry.util.re import parse_env_headers
 
 from sieveline.audit.export.signals import Signal
 from sieveline.errors import InputError
+from sieveline.outbound.http import parse_url
 from sieveline.telemetry import settings
+from sieveline.telemetry.text import inert
 
 Transport = Literal["http", "grpc"]
 
@@ -32,6 +36,26 @@ class Endpoint(NamedTuple):
 
     def setting(self, name: str) -> str:
         return settings.otlp_setting(self.signal, name)
+
+    @property
+    def compresses(self) -> bool:
+        return self.setting("COMPRESSION").lower() == "gzip"
+
+    @property
+    def timeout(self) -> float:
+        """In seconds, as Python's own exporters read it."""
+        text = self.setting("TIMEOUT") or "10"
+        if not (text.replace(".", "", 1).isdecimal() and float(text) > 0):
+            raise InputError(f"OTEL_EXPORTER_OTLP_TIMEOUT must be in seconds, not {text!r}")
+        return min(float(text), 86_400)
+
+    def quoted(self, said: str) -> str:
+        """What the receiver said, without any credential that it may have repeated."""
+        login = unquote(self.url.netloc.rpartition("@")[0])
+        given = [*self.headers.values(), b64encode(login.encode()).decode(), login, self.url.query]
+        for secret in re.findall(r"[^\s:&=]{6,}", " ".join(given)):
+            said = said.replace(secret, "[redacted]").replace(unquote(secret), "[redacted]")
+        return inert(said.strip())
 
 
 def endpoints(
@@ -74,10 +98,6 @@ def _parsed(text: str, signal: Signal, transport: Transport) -> SplitResult:
     if transport == "grpc" and "://" not in text:
         is_plain = settings.otlp_setting(signal, "INSECURE").lower() == "true"
         text = f"{'http' if is_plain else 'https'}://{text}"
-    try:
-        url = urlsplit(text.strip())
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
-            return url
-    except ValueError:
-        pass
+    if url := parse_url(text):
+        return url
     raise InputError("a collector's address is a URL, such as http://localhost:4318")

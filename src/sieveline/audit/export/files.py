@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from typing import Any, Literal
 
-from sieveline.audit.export import otlp_json
+from sieveline.audit.export import otlp
 from sieveline.audit.export.batches import Batch
-from sieveline.audit.export.signals import Signal, items_of, resource_attributes
+from sieveline.audit.export.signals import Signal, Signals
 from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.entry import Entry, id_texts, reading
 from sieveline.audit.queries.answers import run_in_full
@@ -42,7 +42,7 @@ def write_runs(
     """Each call of `write` gets whole lines."""
     if form == "otlp-json":
         batch = otlp_batch(signal, write)
-        for items in _converted(entries, partial(_otlp_items, signal), form, watcher):
+        for items in _converted(entries, partial(_otlp_items, Signals(), signal), form, watcher):
             batch.add(items)
         batch.flush()
         return
@@ -53,7 +53,7 @@ def write_runs(
 
 
 def otlp_batch(signal: Signal, write: Write) -> Batch:
-    return Batch(partial(otlp_json.request, signal, resource_attributes()), write)
+    return Batch(partial(otlp.as_json, signal), lambda parts: write(otlp.json_line(signal, parts)))
 
 
 def _converted(
@@ -73,8 +73,8 @@ def _converted(
             yield converted
 
 
-def _otlp_items(signal: Signal, entry: Entry) -> list[bytes]:
-    return list(map(otlp_json.encode, items_of(signal, entry, entry.document())))
+def _otlp_items(signals: Signals, signal: Signal, entry: Entry) -> list[Any]:
+    return signals.items_of(signal, entry, entry.document())
 
 
 def _json_line(entry: Entry) -> bytes:

@@ -1,78 +1,78 @@
-"""A stored run as spans, and an entry as log records, before either is encoded."""
+"""A stored run as the SDK's spans, and an entry as its log records."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal
+
+from opentelemetry import trace
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
 from sieveline.audit.log.entry import RUN, Document, Entry, decode_run
+from sieveline.engine.origin import Origin
 from sieveline.engine.run import Receipt, Run
-from sieveline.telemetry import names, settings
-from sieveline.telemetry.span_data import SpanData, audit_attributes, run_span, stage_span
-from sieveline.telemetry.text import inert
+from sieveline.telemetry import names, sdk
+from sieveline.telemetry.events import SEVERITIES, Level, span_context
+from sieveline.telemetry.finished_spans import SCOPE, HashedResource, finished_spans
+from sieveline.telemetry.span_data import run_span
 
 Signal = Literal["traces", "logs"]
 
 ENTRY_EVENT = "sieveline.audit.entry"
-PART_CHARS = 200_000  # at four bytes each, a part still fits a batch
+PART_CHARS = 200_000  # at four bytes each, a part still fits a request
+
+_sdk_logs = sdk.module("sdk.logs")
 
 
-class Span(NamedTuple):
-    trace_id: str
-    span_id: str
-    parent_id: str  # empty for a root
-    data: SpanData
+class Signals:
+    """Makes the items to export. What the `OTEL_*` variables say of the service comes first."""
+
+    def __init__(self) -> None:
+        self._resource = lru_cache(maxsize=256)(_resource)
+
+    def spans_of(self, run: Run, receipt: Receipt) -> list[Any]:
+        return finished_spans(run, receipt, self._resource(run.origin))
+
+    def items_of(self, signal: Signal, entry: Entry, document: Document) -> list[Any]:
+        recorded = decode_run(entry, document) if document["kind"] == RUN else None
+        if signal == "logs":
+            return self._log_records(entry, document["time_ns"], recorded)
+        return self.spans_of(*recorded) if recorded else []
+
+    def _log_records(
+        self, entry: Entry, time_ns: int, recorded: tuple[Run, Receipt] | None
+    ) -> list[Any]:
+        """The body is the very text that was hashed, so a copy of the chain can be checked."""
+        attributes = {names.AUDIT_CHECKPOINT: entry.checkpoint, "sieveline.audit.prev": entry.prev}
+        level: Level = "info"
+        ids, origin = trace.INVALID_SPAN_CONTEXT, None
+        if recorded:
+            run, receipt = recorded
+            attributes |= run_span(run).attributes
+            ids, origin = span_context(receipt), run.origin
+            if run.error and not run.shadow_of:
+                level = "error"
+            elif names.QUARANTINE_HIT in attributes:
+                level = "warning"
+        text = entry.body.decode()
+        parts = [text[start : start + PART_CHARS] for start in range(0, len(text), PART_CHARS)]
+        records = []
+        for number, part in enumerate(parts, 1):
+            place = {"sieveline.audit.part": number, "sieveline.audit.parts": len(parts)}
+            record = sdk.logs.LogRecord(
+                timestamp=time_ns,
+                context=trace.set_span_in_context(trace.NonRecordingSpan(ids)),
+                severity_text=level.upper(),
+                severity_number=SEVERITIES[level],
+                body=part,
+                attributes=attributes | place,
+                event_name=ENTRY_EVENT,
+            )
+            records.append(_sdk_logs.ReadableLogRecord(record, self._resource(origin), SCOPE))
+        return records
 
 
-class LogRecord(NamedTuple):
-    time_ns: int
-    trace_id: str  # both ids are empty for an entry that is not a run
-    span_id: str
-    body: str
-    attributes: dict[str, Any]
-
-
-def spans_of(run: Run, receipt: Receipt) -> Iterator[Span]:
-    root = run_span(run)
-    root.attributes.update(audit_attributes(receipt))
-    yield Span(receipt.trace_id, receipt.span_id, receipt.parent_span_id or "", root)
-    for step, span_id in zip(run.steps, receipt.step_span_ids, strict=True):
-        yield Span(receipt.trace_id, span_id, receipt.span_id, stage_span(run, step))
-
-
-def log_records_of(entry: Entry, document: Document) -> Iterator[LogRecord]:
-    """The body is the very text that was hashed, so a copy of the chain can be checked."""
-    attributes: dict[str, Any] = {
-        names.AUDIT_CHECKPOINT: entry.checkpoint,
-        "sieveline.audit.prev": entry.prev,
-    }
-    ids = "", ""
-    if document["kind"] == RUN:
-        ids = document["trace_id"], document["span_id"]
-        labels = {
-            names.RUN_ID: document["run_id"],
-            names.FINGERPRINT: document["policy"]["fingerprint"],
-            names.TOOL_NAME: document["tool"],
-            names.TENANT: document["tenant"],
-        }
-        attributes.update({name: inert(text) for name, text in labels.items() if text})
-    text = entry.body.decode()
-    starts = range(0, len(text), PART_CHARS)
-    for number, start in enumerate(starts, 1):
-        place = {"sieveline.audit.part": number, "sieveline.audit.parts": len(starts)}
-        body = text[start : start + PART_CHARS]
-        yield LogRecord(document["time_ns"], *ids, body, attributes | place)
-
-
-def items_of(signal: Signal, entry: Entry, document: Document) -> Iterator[Span | LogRecord]:
-    if signal == "logs":
-        return log_records_of(entry, document)
-    return spans_of(*decode_run(entry, document)) if document["kind"] == RUN else iter(())
-
-
-def resource_attributes() -> dict[str, Any]:
-    """What the variables say. An id made up for this process would make each resend differ."""
-    attributes: dict[str, Any] = dict(settings.resource().attributes)
-    if "service.instance.id" not in settings.variable("OTEL_RESOURCE_ATTRIBUTES"):
-        attributes.pop("service.instance.id", None)
-    if attributes["service.name"].startswith("unknown_service"):
-        attributes["service.name"] = names.SCOPE
-    return attributes
+def _resource(origin: Origin | None) -> Resource:
+    """With no instance id made up for this process, which would make each resend differ."""
+    recorded = {"service.name": names.SCOPE}
+    if origin:
+        recorded = {"service.name": origin.service, "host.name": origin.host}
+    return HashedResource({**recorded, **OTELResourceDetector().detect().attributes})
