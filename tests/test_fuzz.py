@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import sieveline as sl
 from sieveline import InputError, Policy, PolicyError
 from sieveline.policy.lint import warnings_for
-from sieveline.records.parsing import read_result
+from sieveline.records.parsing import parse_values, read_text
 from sieveline.stages.catalogue import STAGES
 from tests.support.strategies import MARKER, texts
 
@@ -127,7 +127,7 @@ def test_policy_files(tmp_path, content):
 @given(damaged_bytes(b'{"items": [{"a": 1.5, "b": ["\\u00e9", null]}]}\n{"a": 2}\n'))
 def test_input_files(content):
     with suppress(InputError):
-        json.loads(sl.tokens.serialize([read_result(BytesIO(content))]))
+        json.loads(sl.tokens.serialize(parse_values(read_text(BytesIO(content)))))
 
 
 @given(paths, batches)

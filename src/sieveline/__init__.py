@@ -24,7 +24,7 @@ _LAZY = {
     "AuditLog": "audit.audit_log",
     "Instrumentation": "observe.instrumentation",
     "Policy": "policy.policy",
-    "Shaped": "policy.result",
+    "Shaped": "policy.policy",
     "Webhook": "telemetry.webhook",
     "focus": "stages.focus",
     "instrument": "observe.instrumentation",
@@ -43,8 +43,7 @@ if TYPE_CHECKING:
     from sieveline.audit.audit_log import AuditLog
     from sieveline.observe.instrumentation import Instrumentation, instrument
     from sieveline.policy.decorator import shaped
-    from sieveline.policy.policy import Policy
-    from sieveline.policy.result import Shaped
+    from sieveline.policy.policy import Policy, Shaped
     from sieveline.stages.focus import focus
     from sieveline.stages.pin import pin
     from sieveline.stages.quarantine import quarantine

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sieveline import InputError, Policy
-from sieveline.integrations.reading import data_in
-from sieveline.policy.draft import draft
+from sieveline.policy import draft as drafting
 from sieveline.policy.lint import warnings_for
+from sieveline.results.mcp import McpResult, saved_result
+from sieveline.results.python import PythonValue
 
 ROWS = [
     {
@@ -25,6 +26,10 @@ ROWS = [
     }
     for n in range(12)
 ]
+
+
+def draft(sample):
+    return drafting.draft(PythonValue(sample).result)
 
 
 def rule_for(sample):
@@ -82,7 +87,7 @@ def test_rows_keep_their_columns():
 )
 def test_an_object_with_no_list_of_records_loses_nothing(sample):
     assert "user1" not in (text := draft(sample))
-    assert Policy.from_dict(tomllib.loads(text)).shape(sample).value == [sample]
+    assert Policy.from_dict(tomllib.loads(text)).shape(sample).value == sample
 
 
 def test_the_texts_in_a_records_list_share_the_budget():
@@ -111,13 +116,39 @@ def test_the_budget_fits_a_record():
 
 def test_a_saved_mcp_answer_is_read_as_the_proxy_reads_it():
     content = [{"type": "text", "text": json.dumps(row)} for row in ROWS]
-    assert data_in({"jsonrpc": "2.0", "id": 1, "result": {"content": content}}) == ROWS
-    assert data_in({"content": [], "structuredContent": {"result": ROWS}}) == ROWS
-    assert data_in({"content": [], "structuredContent": {"result": ["a"]}}) == [{"text": "a"}]
-    assert data_in({"content": ROWS}) == {"content": ROWS}
+    answer = {"jsonrpc": "2.0", "id": 1, "result": {"content": content}}
+    for saved in answer, {"content": [], "structuredContent": {"result": ROWS}}:
+        assert drafting.draft(McpResult(saved_result(saved)).result) == draft(ROWS)
+    assert saved_result({"content": ROWS}) is None
 
 
-@pytest.mark.parametrize("sample", [None, [], {}, [1, 2], {"total": 0, "items": []}])
+LOG = "".join(f"test_{n} PASSED\n" for n in range(1800)).replace("_900 PASSED", "_900 FAILED")
+
+
+@pytest.mark.parametrize("is_error", [False, True])
+@pytest.mark.parametrize("sample", [LOG, {"exit_code": 1, "stdout": LOG}], ids=["text", "field"])
+def test_a_draft_for_a_log_keeps_its_failure_and_its_end(sample, is_error):
+    shaped = Policy.from_dict(tomllib.loads(draft(sample))).shape(sample, is_error=is_error)
+    assert "test_900 FAILED" in shaped.text
+    assert "test_1799 PASSED" in shaped.text
+    assert "with handle" in shaped.notice
+    assert type(sample) is str or shaped.value["exit_code"] == 1
+
+
+def test_a_graph_has_two_lists():
+    graph = {"entities": [{"name": "a"}, {"name": "b"}], "relations": [{"from": "a", "to": "b"}]}
+    assert sorted(rule_for(graph)["records"]) == ["entities", "relations"]
+
+
+def test_a_servers_names_stay_text():
+    names = ["a*", 'b"\n[[tools]]', "c\x7f\ud83d"]
+    tools = [{"name": name, "inputSchema": {"properties": {"query": {}}}} for name in names]
+    policy = Policy.from_dict(tomllib.loads(drafting.draft_for_tools(tools)))
+    assert (len(policy.rules), policy.rule_for("ab")) == (3, None)
+    assert policy.rule_for(names[1]).pipeline.argument_names == ["query"]
+
+
+@pytest.mark.parametrize("sample", [None, [], {}, "", {"total": 0, "items": []}])
 def test_a_sample_without_records_is_refused(sample):
     with pytest.raises(InputError, match="records"):
         draft(sample)

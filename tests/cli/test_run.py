@@ -7,6 +7,7 @@ import pytest
 
 from sieveline import Policy
 from sieveline.cli.common import named_values
+from sieveline.integrations.shaper import Call, Shaper
 from tests.support.strategies import MARKER
 
 POLICY = """
@@ -71,13 +72,13 @@ def test_json_lines_from_stdin(sieveline):
     ("arguments", "stdin", "message"),
     [
         (["policy.toml"], "{oops", "line 1, column 2"),
-        (["policy.toml"], '["a"]', "at index 0"),
         (["policy.toml"], "[" * 400 + "]" * 400, "nested more than"),
         (["policy.toml", "absent.json"], "", "absent.json: it cannot be read"),
         (["policy.toml", "--arg", "q"], "", "takes NAME=VALUE"),
         (["policy.toml", "--capture", "--no-audit"], "[]", "cannot go with"),
         (["two.toml"], "[]", "give --tool NAME"),
-        (["rows.json"], "", "rows.json: it is not valid TOML"),
+        (["rows.json", "rows.json"], "", "rows.json: it is not valid TOML"),
+        (["policy.toml", "--budget", "9"], "", "--budget is for the default policy"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -132,8 +133,26 @@ def test_a_saved_mcp_result_runs_under_the_policy_drafted_from_it(sieveline, tmp
     saved = json.dumps({"content": [{"type": "text", "text": json.dumps(ROWS)}]})
     (tmp_path / "draft.toml").write_text(sieveline("init", "-", stdin=saved).stdout, "utf-8")
     done = sieveline("run", "draft.toml", stdin=saved)
-    assert json.loads(done.stdout) == [ROWS[0], ROWS[2]]
-    assert "saved MCP result" in done.stderr
+    sent = json.loads(done.stdout)
+    proxied = Shaper(tmp_path / "draft.toml").result(json.loads(saved), Call("tool"))
+    assert sent["content"] == proxied["content"]
+    assert json.loads(sent["content"][0]["text"]) == [ROWS[0], ROWS[2]]
+
+
+@pytest.mark.parametrize("mode", ["enforce", "observe"])
+def test_an_unchanged_file_comes_out_byte_for_byte(sieveline, tmp_path, mode):
+    (tmp_path / "p.toml").write_text(f'mode = "{mode}"\n[[tools]]\nstages = [{{ use = "redact" }}]')
+    text = '{\n    "a": 1.10,\n    "b": [1e3, 1e400, 1.000000000000000001],\n    "a": 2\n}\n'
+    assert sieveline("run", "p.toml", stdin=text).stdout == text
+
+
+def test_a_log_needs_no_policy(sieveline, tmp_path):
+    lines = [f"[INFO] test_{n} passed" for n in range(3000)]
+    lines[1500] = "[ERROR] test_1500 failed: the disk is full"
+    (tmp_path / "build.log").write_text("\n".join(lines))
+    done = sieveline("run", "build.log", "--budget", "500")
+    assert lines[1500] in done.stdout.splitlines()
+    assert "of 3000 lines" in done.stderr
 
 
 def test_data_that_only_looks_like_an_mcp_result_is_shaped_as_it_is(sieveline, tmp_path):

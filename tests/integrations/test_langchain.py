@@ -175,13 +175,14 @@ def test_an_error_stays_an_error(policy):
 
     failing = StructuredTool.from_function(fail, None, "failing", "A tool.", handle_tool_error=True)
     [message] = received(policy, failing)
-    assert (message.status, message.content) == ("error", "No access for [redacted:email]")
-
-
-def test_a_result_that_cannot_be_shaped_is_withheld(policy):
-    [message] = received(policy, returning(hits(), "failing"))
     assert message.status == "error"
-    assert "manual" not in message.content
+    assert message.content == "No access for [redacted:email]\nRedacted: 1 value."
+
+
+def test_a_result_of_another_shape_is_screened_and_no_failure(policy):
+    [message] = received(policy, returning(hits(), "failing"))
+    assert message.status == "success"
+    assert MARKER not in message.content
 
 
 DOCUMENTS = [

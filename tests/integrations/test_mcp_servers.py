@@ -112,7 +112,8 @@ def test_a_protocol_error_is_screened(build, policy):
         return raised.value.error
 
     error = talk(build(policy), conversation)
-    assert (error.code, error.message) == (-32021, "[withheld: possible prompt injection]")
+    assert error.code == -32021
+    assert error.message.startswith("[withheld: possible prompt injection]\nMasked as")
 
 
 @either

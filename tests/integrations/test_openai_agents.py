@@ -110,7 +110,9 @@ def test_a_text_file_and_a_files_name_are_screened(policy):
         ToolOutputFileContent(file_data="data:application/pdf;base64,aGk=", filename=MARKER),
     ]
     text, file = received(agent_with(policy, returning(files, "other")), "other")
-    assert text["text"] == file["filename"] == "[withheld: possible prompt injection]"
+    assert (
+        text["text"].splitlines()[0] == file["filename"] == "[withheld: possible prompt injection]"
+    )
     assert file["file_data"] == files[1].file_data
 
 
@@ -119,13 +121,14 @@ def test_an_error_is_shaped_as_an_error(policy):
     def failing():
         raise OSError("No access for ada@example.com")
 
-    assert received(agent_with(policy, failing), "failing") == "No access for [redacted:email]"
+    output = received(agent_with(policy, failing), "failing")
+    assert output == "No access for [redacted:email]\nRedacted: 1 value."
 
 
-def test_a_result_that_cannot_be_shaped_is_withheld(policy):
+def test_a_result_of_another_shape_is_screened(policy):
     output = received(agent_with(policy, returning(hits(), "failing")), "failing")
-    assert "withheld" in output
-    assert "manual" not in output
+    assert "Page 39" in output
+    assert MARKER not in output
 
 
 def test_approval_is_asked_as_without_shaping(policy):

@@ -100,7 +100,7 @@ def test_an_error_stays_an_error(policy, kind, outcome):
     assert "No access for [redacted:email]" in part.model_response_str()
 
 
-def test_a_result_that_cannot_be_shaped_is_withheld(policy):
+def test_a_result_of_another_shape_is_screened_and_no_failure(policy):
     [part] = received(policy, lambda: hits(), "failing")
-    assert part.outcome == "failed"
-    assert "manual" not in part.model_response_str()
+    assert part.outcome == "success"
+    assert MARKER not in part.model_response_str()

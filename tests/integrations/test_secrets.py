@@ -44,7 +44,7 @@ stages = [
 """
 RESULTS = {
     "records": [{"id": 1, "title": SECRET}, {"id": 2, "title": f"{MARKER} {SECRET}", SECRET: 1}],
-    "unshapeable": {SECRET: [{"title": SECRET}]},
+    "another shape": {SECRET: [{"title": SECRET}]},
 }
 CALLS = [{"q": SECRET, "kind": kind} for kind in (*RESULTS, "exception")]
 
@@ -129,9 +129,9 @@ def test_no_secret_is_recorded(call, tmp_path, monkeypatch, capfd):
                 call(policy, arguments)
         wait_until(lambda: sum(span.name == "sieveline.run" for span in collector.spans) == 3)
         wait_until(lambda: collector.logs and collector.points)
-    assert [run.get("error") for run in runs_in(audit)] == [None, "InputError", None]
+    assert [run.get("error") for run in runs_in(audit)] == [None, None, None]
     # A framework's own log of a tool's exception is not ours to change.
     logged = [line for line in capfd.readouterr().err.splitlines() if '"sieveline.' in line]
-    assert any("sieveline.shaping_failed" in line for line in logged)
+    assert any("missing_field" in line for line in logged)
     assert "heron" not in repr([collector.spans, collector.logs, collector.points, logged])
     assert b"heron" not in b"".join(file.read_bytes() for file in tmp_path.glob("*.db*"))

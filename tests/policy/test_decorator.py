@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import uuid
 
 import pytest
 
@@ -12,6 +13,7 @@ from sieveline import (
     quarantine,
     shaped,
     stage,
+    tokens,
     trace,
     trim_to_budget,
 )
@@ -72,7 +74,7 @@ def test_an_envelope():
     with trace() as t:
         value = shaped(pipe, records="items", keep=["tags"])(lambda: result)()
     assert "Showing 2 of 3" in value.pop("_notice")
-    assert value == {"total": 3, "items": UNIQUE, "tags": ["a"]}
+    assert value == {"total": 3, "items": UNIQUE, "ads": [1], "tags": ["a"]}
     assert t.audit()["policies"] == [pipe.fingerprint]
 
 
@@ -107,3 +109,31 @@ def test_the_notice_is_true_of_a_custom_stage_traced_or_not(custom, told):
         traced = tool()
     assert traced == tool()
     assert told in traced["_notice"]
+
+
+@pytest.mark.parametrize("result", [["a", "b"], {"id": 1}, "hello"])
+def test_names_one_object_and_text_keep_their_form(result):
+    assert shaped([quarantine])(lambda: result)() == result
+
+
+def test_a_text_carries_its_notice():
+    text = shaped([stage(trim_to_budget, max_tokens=200)])(lambda: "a line\n" * 900)()
+    assert "of 900 omitted]" in text
+    assert text.endswith("Narrow the call for more.")
+
+
+def test_a_top_record_over_the_budget_is_cut_to_fit():
+    tool = shaped([stage(trim_to_budget, max_tokens=100)])(
+        lambda: [{"id": 7, "body": "word " * 400, "url": "https://a.test/7"}, {"id": 8}]
+    )
+    with trace("id") as t:
+        [record] = tool()
+    assert (record["id"], record["url"]) == (7, "https://a.test/7")
+    assert 80 < tokens.count(record) <= 98
+    assert [fate.fate for fate in t.runs[0].fates().values()] == ["delivered", "dropped"]
+    assert tool() == [record]
+
+
+def test_the_records_of_an_envelope_keep_their_types():
+    row = {"id": uuid.UUID(int=1)}
+    assert shaped([dedupe], records="items")(lambda: {"items": [row, row]})()["items"] == [row]

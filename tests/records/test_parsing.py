@@ -9,7 +9,8 @@ TWO = [{"a": "é\u2028"}, {"a": 2**70}]
 
 
 def read(data):
-    return parsing.read_result(io.BytesIO(data))
+    values = parsing.parse_values(parsing.read_text(io.BytesIO(data)))
+    return values[0] if len(values) == 1 else values
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -21,8 +22,9 @@ def test_files_as_people_save_them(form, encoding):
     assert read(text.encode(encoding)) == TWO
 
 
-def test_nothing_is_none():
-    assert read(b" \n") is None
+def test_a_repeated_key_hides_no_value():
+    fields = parsing.json_in('{"a": 1, "a (earlier, #0)": 2, "a": 3}')
+    assert (fields["a"], sorted(fields.values())) == (3, [1, 2, 3])
 
 
 @pytest.mark.parametrize(
@@ -48,4 +50,4 @@ def test_the_size_limit(monkeypatch):
     with pytest.raises(InputError, match="over the limit of"):
         read(b" " * (3 << 20))
     with open("/dev/zero", "rb") as endless, pytest.raises(InputError, match="over the limit of"):
-        parsing.read_result(endless)
+        parsing.read_text(endless)

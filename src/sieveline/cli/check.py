@@ -24,7 +24,7 @@ def check(policy_file: Path, strict: bool) -> None:
     for rule in policy.rules:
         stages = ", ".join(stage.name for stage in rule.pipeline.stages) or "no stages"
         say(f"{rule.fingerprint}  {rule.match}: {stages}")
-    say(f"{policy.fallback.fingerprint}  any other tool: {policy.unmatched}")
+    say(f"{policy.settings.fallback.fingerprint}  any other tool: {policy.unmatched}")
     warnings = warnings_for(policy.rules)
     for warning in warnings:
         say(f"warning: {warning}", error=True)

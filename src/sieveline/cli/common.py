@@ -77,6 +77,16 @@ def write_json(text: str) -> None:
     write_result(text)
 
 
+def write_text(text: str) -> None:
+    """Writes a tool's text as it is. On a terminal, characters that could steer it are escaped."""
+    if sys.stdout.isatty():
+        say(text.removesuffix("\n"))
+        return
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
 def say(text: str = "", *, error: bool = False) -> None:
     """Prints lines for a person to read."""
     click.echo("\n".join(map(terminal_text, text.split("\n"))), err=error)

@@ -1,32 +1,43 @@
 """`sieveline init`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from sieveline.cli.common import write_result
-from sieveline.cli.run import read_input
-from sieveline.integrations.reading import data_in
-from sieveline.policy.draft import draft
+from sieveline.cli.samples import read_sample
+from sieveline.cli.server_command import TakesServerCommand, environment_for_server
+from sieveline.errors import InputError
+from sieveline.policy.draft import draft, draft_for_tools
 
 
-@click.command
-@click.argument("sample", type=Path, metavar="SAMPLE")
+@click.command(cls=TakesServerCommand)
+@click.argument("sample", type=Path, required=False, metavar="SAMPLE | -- COMMAND...")
 @click.option(
     "--tool",
     default="*",
     show_default=True,
     metavar="NAME",
-    help="The tool's name, or a glob, for the rule to match.",
+    help="With SAMPLE: the tool's name, or a glob, for the rule to match.",
 )
-def init(sample: Path, tool: str) -> None:
-    """Draft a commented policy from one real tool result. It goes to stdout.
+def init(sample: Path | None, tool: str, command: Sequence[str]) -> None:
+    """Draft a commented policy, from one real result or a live server. It goes to stdout.
 
-    SAMPLE is the tool's own JSON or JSON Lines, or a saved MCP result; - is stdin.
+    SAMPLE is the tool's own text, JSON or JSON Lines, or a saved MCP result; - is stdin.
+    COMMAND starts an MCP server, whose tools are listed and never called.
 
     \b
     Examples:
       sieveline init result.json --tool search > policy.toml
-      cat rows.jsonl | sieveline init - --tool 'list_*'
+      sieveline init -- python server.py > policy.toml
     """
-    write_result(draft(data_in(read_input(sample)), tool))
+    if bool(command) == (sample is not None):
+        raise InputError("give either a SAMPLE or -- COMMAND...")
+    if command:
+        from sieveline.integrations.proxy.listing import list_tools
+
+        write_result(draft_for_tools(list_tools(command, environment_for_server())))
+    else:
+        saved = read_sample(sample)
+        write_result(draft(saved.form(saved.received).result, tool))

@@ -13,24 +13,27 @@ from sieveline.cli.common import (
     bind_option,
     capture_option,
     named_values,
-    policy_argument,
 )
+from sieveline.cli.policies import budget_option, chosen_policy
 from sieveline.cli.recording import recording, require_values
-from sieveline.engine.ids import KEY_VARIABLE
+from sieveline.cli.server_command import (
+    HEADERS_VARIABLE,
+    TakesServerCommand,
+    environment_for_server,
+)
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy.stopping import exit_within
 from sieveline.integrations.shaper import Shaper
 
-HEADERS_VARIABLE = "SIEVELINE_PROXY_HEADERS"
-
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([\t -~]*)", re.ASCII)
 _ADDRESS = re.compile(r"(?:\[?(.+?)\]?:)?(\d{1,5})", re.ASCII)
 
 
-@click.command
-@policy_argument
+@click.command(cls=TakesServerCommand)
+@click.argument("policy_file", type=Path, required=False, metavar="[POLICY]")
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@budget_option
 @click.option("--url", metavar="URL", help="A streamable HTTP server, in place of a command.")
 @click.option(
     "--header",
@@ -54,8 +57,9 @@ _ADDRESS = re.compile(r"(?:\[?(.+?)\]?:)?(\d{1,5})", re.ASCII)
 @capture_option
 @click.option("--no-audit", is_flag=True, help="Write no audit entries.")
 def proxy(
-    policy_file: Path,
+    policy_file: Path | None,
     command: Sequence[str],
+    budget: int | None,
     url: str | None,
     header: Sequence[str],
     listen: str | None,
@@ -67,11 +71,12 @@ def proxy(
 ) -> None:
     """Stand in front of an MCP server, and shape its tools' results. Logs go to stderr.
 
-    An MCP host starts this command in place of the server's own.
+    An MCP host starts this command in place of the server's own. With no POLICY, it masks
+    injection markers, redacts credentials, and fits each result into a budget, with paging.
 
     \b
     Examples:
-      sieveline proxy policy.toml -- python server.py
+      sieveline proxy -- python server.py
       sieveline proxy policy.toml --bind tenant=acme --capture -- python server.py
       sieveline proxy policy.toml --url http://127.0.0.1:8000/mcp
       sieveline proxy policy.toml --url http://127.0.0.1:8000/mcp --listen 8001
@@ -84,7 +89,7 @@ def proxy(
         raise InputError("--allow-host is for --listen")
     address = None if listen is None else _address(listen)
     headers = {} if url is None else _headers(header)
-    answers = Answers(Shaper(policy_file))
+    answers = Answers(Shaper(chosen_policy(policy_file, budget)))
     bindings = named_values("--bind", bound)
     require_values(answers.shaper.policy.rules, bound=bindings)
     status = 0
@@ -92,7 +97,7 @@ def proxy(
         if url is None:
             from sieveline.integrations.proxy.stdio import serve_command
 
-            status = serve_command(answers, command, _environment_for_server())
+            status = serve_command(answers, command, environment_for_server())
         else:
             _serve_url(answers, url, headers, address, allow_host)
     exit_within(1, status)
@@ -116,14 +121,6 @@ def _serve_url(
         from sieveline.integrations.proxy.listener import serve_http
 
         serve_http(answers, Target(url, headers), *address, hosts)
-
-
-def _environment_for_server() -> dict[str, str]:
-    """The server is not trusted, and with the audit key it could forge the log."""
-    from sieveline.audit.fleet.address import PASSWORD  # it loads ssl, which --help can do without
-
-    secrets = KEY_VARIABLE, HEADERS_VARIABLE, PASSWORD
-    return {name: value for name, value in os.environ.items() if name not in secrets}
 
 
 def _address(listen: str) -> tuple[str, int]:

@@ -9,7 +9,7 @@ from sieveline.cli.common import audit_location
 from sieveline.engine.placeholders import NO_DEFAULT, bind, placeholders_in
 from sieveline.errors import InputError
 from sieveline.observe.instrumentation import instrument
-from sieveline.policy.rule import Rule
+from sieveline.shaping.rule import Rule
 
 _OPTIONS = {"arg": "--arg", "bound": "--bind"}
 

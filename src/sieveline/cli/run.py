@@ -1,9 +1,7 @@
 """`sieveline run`."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -12,22 +10,26 @@ from sieveline.cli.common import (
     bind_option,
     capture_option,
     named_values,
-    policy_argument,
     say,
     write_json,
+    write_text,
 )
+from sieveline.cli.policies import budget_option, chosen_policy, is_policy_file
 from sieveline.cli.recording import recording, require_values
+from sieveline.cli.samples import Sample, read_sample
 from sieveline.errors import InputError, PolicyError
+from sieveline.integrations.shaper import mcp_result_of
 from sieveline.observe.tracing import trace
 from sieveline.policy.policy import Policy
-from sieveline.policy.rule import Rule
-from sieveline.records.parsing import read_result
+from sieveline.results.mcp import McpResult
+from sieveline.shaping.rule import Call
+from sieveline.shaping.shape import Outcome, Request
 from sieveline.tokens.json_text import to_json
 
 
 @click.command
-@policy_argument
-@click.argument("file", required=False, type=Path, metavar="[FILE]")
+@click.argument("paths", nargs=-1, type=Path, metavar="[POLICY] [FILE]")
+@budget_option
 @click.option("--tool", metavar="NAME", help="The tool's name; needed if there are several rules.")
 @click.option("--arg", multiple=True, metavar="K=V", help="A value for an `arg` placeholder.")
 @bind_option
@@ -35,8 +37,8 @@ from sieveline.tokens.json_text import to_json
 @capture_option
 @click.option("--no-audit", is_flag=True, help="Write no audit entry.")
 def run(
-    policy_file: Path,
-    file: Path | None,
+    paths: Sequence[Path],
+    budget: int | None,
     tool: str | None,
     arg: Sequence[str],
     bound: Sequence[str],
@@ -44,59 +46,53 @@ def run(
     capture: bool,
     no_audit: bool,
 ) -> None:
-    """Shape one tool result.
+    """Shape one tool result, with a policy file or the default policy.
 
-    FILE, or stdin, holds JSON, JSON Lines or a saved MCP result. JSON goes to stdout, and the
-    stage table and any notice to stderr.
+    FILE, or stdin, holds text, JSON, JSON Lines or a saved MCP result. The result goes to stdout
+    in the same form, and the stage table and any notice to stderr.
 
     \b
     Examples:
+      sieveline run build.log --budget 2000
       sieveline run policy.toml result.json --arg q="connection timeout"
       cat rows.jsonl | sieveline run policy.toml --tool search --capture
     """
-    policy = Policy.load(policy_file)
-    if tool is None and len(policy.rules) > 1:
-        patterns = ", ".join(rule.match for rule in policy.rules)
-        raise PolicyError(f"the policy has several rules ({patterns}), so give --tool NAME")
-    if tool is None and policy.rules and not set("*?[") & set(policy.rules[0].match):
-        tool = policy.rules[0].match
+    if len(paths) > 2:
+        raise InputError("give at most a policy file and one result")
+    files = list(paths)
+    has_policy = len(files) == 2 or (files and is_policy_file(files[0]))
+    policy = chosen_policy(files.pop(0) if has_policy else None, budget)
+    tool = tool or _only_tool(policy)
     arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
-    rule = policy.rule_for(tool)
-    if rule and policy.mode == "enforce":
+    rule = policy.settings.rule_or_fallback(tool)
+    if policy.mode == "enforce":
         require_values([rule], arg=arguments, bound=bindings)
-    result = _data(read_input(file), rule)
+    sample = read_sample(files[0] if files else None, rule)
     with recording(audit, capture, no_audit, bindings), trace() as recorded:
-        shaped = policy.shape(result, tool, arguments)
-        write_json(to_json(shaped.value))
+        outcome = policy.apply(Request(sample.form, sample.received, Call(tool, arguments)))
+        _write(outcome, sample)
     say(recorded.report(), error=True)
     if policy.mode == "observe":
         say("Observe mode: the table shows what would have happened.", error=True)
-    if shaped.notice and not isinstance(shaped.value, dict):
-        say(shaped.notice, error=True)
+    if outcome.sent.notice in outcome.sent.blocks and sample.form is not McpResult:
+        say(str(outcome.sent.notice), error=True)
 
 
-def _data(result: Any, rule: Rule | None) -> Any:
-    """A rule is written for the data inside a saved MCP result, unless it names a part of it."""
-    if rule is None or type(result) is not dict or (rule.records or "").partition(".")[0] in result:
-        return result
-    from sieveline.integrations.reading import data_in
-
-    data = data_in(result)
-    if data is result or not isinstance(data, dict | list):
-        return result
-    say("The input is a saved MCP result, so only its data is shaped and shown.", error=True)
-    return data
+def _only_tool(policy: Policy) -> str | None:
+    if len(policy.rules) > 1:
+        patterns = ", ".join(rule.match for rule in policy.rules)
+        raise PolicyError(f"the policy has several rules ({patterns}), so give --tool NAME")
+    names = [rule.match for rule in policy.rules if not set("*?[") & set(rule.match)]
+    return names[0] if names else None
 
 
-def read_input(file: Path | None) -> Any:
-    if file is None or str(file) == "-":
-        if sys.stdin is None:
-            raise InputError("stdin is closed; name a file")
-        return read_result(sys.stdin.buffer)
-    try:
-        with file.open("rb") as stream:
-            return read_result(stream)
-    except OSError as error:
-        raise InputError(f"{file}: it cannot be read: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+def _write(outcome: Outcome, sample: Sample) -> None:
+    value = outcome.sent.value
+    if not outcome.sent.is_changed:
+        write_text(sample.text)
+    elif sample.form is McpResult:
+        write_json(to_json(mcp_result_of(outcome)))
+    elif isinstance(value, str):
+        write_text(value)
+    else:
+        write_json(to_json(value))

@@ -19,7 +19,7 @@ class Definition:
     function: StageFunction  # what users call, and pass to `stage`
     build: Callable[..., Apply]  # takes the checked parameters, in the function's order
     checks: Mapping[str, params.Check]  # one for each parameter, in the same order
-    role: Role | None = None
+    role: Role = Role.NONE
     refuses_arg: bool = False  # the model must not choose its parameters
     per_call: Sequence[str] = ()  # parameters that are call data, and not policy, in a plain call
     version: Callable[[], Any] | None = None  # built-in data that the fingerprint must cover

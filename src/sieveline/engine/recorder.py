@@ -33,6 +33,7 @@ class Recorder:
         tool: str | None = None,
         id_field: IdField = None,
         enforced: bool = True,
+        shadow_of: str | None = None,
     ) -> None:
         self._scope = listeners.scope.get() or listeners.Scope()
         collectors = self._scope.collectors
@@ -47,13 +48,14 @@ class Recorder:
         self._policy = policy
         self._tool = tool and printable(tool[:_LONGEST_TOOL_NAME])
         self._enforced = enforced
+        self._shadow_of = shadow_of
         self._audits = self._publisher is not None and self._publisher.audits
         self._meter = Meter() if self._publisher else None
         self._clock_offset = time.time_ns() - time.perf_counter_ns()
         self._start_ns = self._now()
-        self._positions: Sequence[int] = ()
+        self.positions: Sequence[int] = ()
         self._position_count = self._records_in = self._tokens_before = self._tokens_after = 0
-        self._received = self._delivered = b""
+        self._received = self._delivered = self._delivered_whole = b""
         self._records: Records = []  # by position
         self._custom: tuple[str, Lineage] | None = None
         self.id = os.urandom(16).hex()
@@ -62,6 +64,7 @@ class Recorder:
         self.nested_policies: list[str] = []
         self.arguments: Mapping[str, Any] = {}
         self.source: Any = None
+        self.tool_error = False
         self.receipt: Receipt | None = None
 
     def __enter__(self) -> Self:
@@ -84,30 +87,42 @@ class Recorder:
                 seen = run if field == run.id_field else run._replace(**self._ids(field))
                 collector.collect(seen, self.receipt)
 
-    def admit(self, records: Records, whole: Any = ...) -> None:
-        """Takes the run's input. `whole` is the result that the records lie in, if more."""
+    def receive(self, whole: Any) -> None:
+        """Takes all that came, for the audit."""
+        if self._audits:
+            self._received = dump(whole)
+
+    def admit(self, records: Records, ids: Records | None = None) -> None:
+        """Takes the records. `ids` has their id fields, if they have lost them."""
         self._records_in = len(records)
-        self._positions = self._new_positions(records)
+        self.positions = self._new_positions(records, ids)
         if self._meter:
-            tokens = self._meter.measure(records)
-            self._tokens_before = tokens if whole is ... else self._meter.count(whole)
-        if self._audits:
-            self._received = dump(records if whole is ... else whole)
+            self._tokens_before = self._meter.measure(records)
 
-    def deliver(self, value: Any, tokens: int | None = None) -> None:
-        """Takes the run's output. `tokens` is its price, if it is more than the records."""
+    def count_before(self, texts: Sequence[str]) -> None:
+        """Prices the run's input as these texts, which hold more than its records."""
         if self._meter:
-            self._tokens_after = self._meter.tokens if tokens is None else tokens
-        if self._audits:
-            self._delivered = dump(value)
+            self._tokens_before = sum(map(self._meter.count, texts))
 
-    def deliver_untouched(self) -> None:
-        """The run's output is its input."""
-        self._tokens_after, self._delivered = self._tokens_before, self._received
+    def deliver(self, records: Records) -> None:
+        if self._meter:
+            self._tokens_after = self._meter.tokens
+        if self._audits:
+            self._delivered = dump(records)
+
+    def deliver_texts(self, texts: Sequence[str], whole: Any = None) -> None:
+        """Takes what the model reads, and `whole` if more than that is sent."""
+        if self._audits:
+            self._delivered = printable("\n".join(texts)).encode()
+            self._delivered_whole = b"" if whole is None else dump(whole)
+
+    def count_after(self, tokens: int | None) -> None:
+        """None says that the output is the input."""
+        self._tokens_after = self._tokens_before if tokens is None else tokens
 
     def step(self, stage: CompiledStage, records: Records) -> Records:
         """Applies the next stage to what the last one returned."""
-        records, self._positions = self._apply(stage, records, self._positions, self._meter)
+        records, self.positions = self._apply(stage, records, self.positions, self._meter)
         return records
 
     @property
@@ -196,9 +211,9 @@ class Recorder:
         fresh = iter(self._new_positions(new))
         return [next(fresh) if known is None else known for known in found]
 
-    def _new_positions(self, records: Records) -> range:
+    def _new_positions(self, records: Records, named: Records | None = None) -> range:
         for field, ids in self._raw_ids.items():
-            ids += read_ids(records, field)
+            ids += read_ids(named or records, field)
         if self._audits:
             self._records += records
         self._position_count += len(records)
@@ -209,10 +224,13 @@ class Recorder:
         return {"id_field": field, "ids": ids}
 
     def _run(self, error: str | None) -> Run:
-        if not self._enforced:
-            self._delivered = self._received
         payloads = Payloads(
-            self._received, self._delivered, self.arguments, self.source, self._records
+            self._received,
+            self._delivered,
+            self.arguments,
+            self.source,
+            self._records,
+            self._delivered_whole,
         )
         return Run(
             id=self.id,
@@ -226,11 +244,13 @@ class Recorder:
             tokens_before=self._tokens_before,
             tokens_after=0 if error else self._tokens_after,
             steps=without_secrets(with_pins_lost(self.steps), self.scrubbers),
-            delivered=() if error else self._positions,
+            delivered=() if error else self.positions,
             nested_policies=self.nested_policies,
             enforced=self._enforced,
             error=error,
             payloads=payloads if self._audits else None,
+            tool_error=self.tool_error,
+            shadow_of=self._shadow_of,
             **self._ids(self._id_field),
         )
 

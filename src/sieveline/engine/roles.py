@@ -1,9 +1,12 @@
 """What a stage is for. Other code asks for a stage's role, and never for its name."""
 
-from enum import Enum, auto
+from enum import Flag, auto
 
 
-class Role(Enum):
+class Role(Flag):
+    """A stage may have several, as in `Role.BUDGET | Role.ORDER`."""
+
+    NONE = 0
     # Decides by a record's values whether the model may see it, so no other road may carry it.
     GATE = auto()
     # Reads text and reports hits. It takes `fields`, and an `action` that can be "mask" or "flag".

@@ -77,8 +77,9 @@ class Payloads(NamedTuple):
     received: bytes  # all that came, as JSON
     delivered: bytes  # the text blocks that were sent, joined by a newline
     arguments: Mapping[str, Any]  # the values of the policy's `arg` placeholders
-    source: Any = None  # the result of several parts that `received` was read from
+    source: Any = None  # how to read `received` again: its form, and the handle for its pages
     records: Sequence[Mapping[str, Any]] = ()  # by position, as they came
+    delivered_whole: bytes = b""  # all that was sent, as JSON, if that is more than its text
 
 
 class Fate(NamedTuple):

@@ -45,6 +45,7 @@ def run(
     with Recorder(target.info, tool=tool, id_field=target.id_field) as recorder:
         records = as_records(source)
         stages = prepare(recorder, target, arguments)
+        recorder.receive(records)
         recorder.admit(records)
         for stage in stages:
             records = recorder.step(stage, records)

@@ -67,8 +67,8 @@ class Stage:
         return Stage, (self.function, self.params)
 
     @property
-    def role(self) -> Role | None:
-        return self.definition.role if self.definition else None
+    def role(self) -> Role:
+        return self.definition.role if self.definition else Role.NONE
 
     @cached_property
     def info(self) -> PolicyInfo:

@@ -16,7 +16,7 @@ from sieveline.integrations.shaper import (
     page_parameters,
     withheld,
 )
-from sieveline.policy.extras import Block
+from sieveline.results.blocks import Block
 
 V = TypeVar("V")
 
@@ -75,6 +75,15 @@ class Recent(Generic[V]):
             return list(self._entries.items())
 
 
+def whole_call(params: Any, client: Client) -> Call:
+    """A `tools/call` request, with all of its arguments."""
+    params = params if isinstance(params, Mapping) else {}
+    arguments = params.get("arguments")
+    return Call(
+        str(params.get("name")), arguments if isinstance(arguments, Mapping) else {}, client
+    )
+
+
 class Answers:
     """Where a method returns None, the answer goes on as it came."""
 
@@ -88,12 +97,11 @@ class Answers:
         if method != CALL:
             task = params.get("taskId")
             return self._tasks.get((client.session, task)) if type(task) is str else None
-        tool, arguments = str(params.get("name")), params.get("arguments")
-        arguments = arguments if isinstance(arguments, Mapping) else {}
-        if tool != self.shaper.page_tool:
-            rule = self.shaper.policy.rule_for(tool)
-            arguments = rule.arguments_used(arguments) if rule else {}
-        return Call(tool, arguments, client)
+        call = whole_call(params, client)
+        if call.tool == self.shaper.page_tool:
+            return call
+        rule = self.shaper.policy.rule_for(call.tool)
+        return call._replace(arguments=rule.arguments_used(call.arguments) if rule else {})
 
     def result(self, method: str, call: Call | None, result: Any) -> Block | None:
         if method == LIST:

@@ -16,7 +16,7 @@ from sieveline.integrations.shaper import (
     page_parameters,
     withheld,
 )
-from sieveline.policy.extras import Block
+from sieveline.results.blocks import Block
 
 try:
     from fastmcp.exceptions import FastMCPError, ToolError
@@ -36,7 +36,7 @@ _IN_BACKGROUND = withheld("It runs as a background task, which only `sieveline p
 class Sieveline(Middleware):
     """Shapes the results of all of a server's tools, mounted and proxied ones included."""
 
-    def __init__(self, policy: PolicySource) -> None:
+    def __init__(self, policy: PolicySource = None) -> None:
         self._shaper = Shaper(policy)
 
     async def on_list_tools(
@@ -66,8 +66,8 @@ class Sieveline(Middleware):
     ) -> ToolResult:
         client = Client.of(get_http_headers(include_all=True))
         call = Call(context.message.name, context.message.arguments or {}, client)
-        if call.tool == self._shaper.page_tool:
-            return _from_data(await off_loop(self._shaper.page_result, call))
+        if self._shaper.answers_itself(call):
+            return _from_data(await off_loop(self._shaper.own_result, call))
         try:
             result: Any = await call_next(context)
         except FastMCPError as raised:  # the server sends its message as an error result

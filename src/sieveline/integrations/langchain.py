@@ -9,7 +9,6 @@ from typing import Any, cast
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
-from sieveline.integrations.blocks import is_base64, text_block, text_in_file
 from sieveline.integrations.shaper import (
     PAGE_DESCRIPTION,
     Call,
@@ -20,6 +19,7 @@ from sieveline.integrations.shaper import (
     page_parameters,
 )
 from sieveline.integrations.values import text_in_url, texts_of
+from sieveline.results.blocks import is_base64, text_block, text_in_file
 from sieveline.tokens.counting import serialize
 
 try:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
-from sieveline.integrations.answers import CALL, WATCHED, Answers, Client
+from sieveline.integrations.answers import CALL, WATCHED, Answers, Client, whole_call
 from sieveline.integrations.shaper import PolicySource, Shaper
 
 try:
@@ -18,7 +18,7 @@ except ImportError as error:
 class Sieveline:
     """Shapes the results of all of a server's tools."""
 
-    def __init__(self, policy: PolicySource) -> None:
+    def __init__(self, policy: PolicySource = None) -> None:
         self._shaper = Shaper(policy)
         self._answers = Answers(self._shaper)
 
@@ -29,8 +29,8 @@ class Sieveline:
             return await call_next(ctx)
         client = Client.of(getattr(ctx.request, "headers", None))
         call = self._answers.call_in(ctx.method, ctx.params, client)
-        if ctx.method == CALL and call and call.tool == self._shaper.page_tool:
-            return await off_loop(self._shaper.page_result, call)
+        if ctx.method == CALL and self._shaper.answers_itself(whole_call(ctx.params, client)):
+            return await off_loop(self._shaper.own_result, whole_call(ctx.params, client))
         try:
             result = await call_next(ctx)
         except MCPError as raised:

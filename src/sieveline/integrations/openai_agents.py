@@ -11,7 +11,6 @@ import orjson
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
-from sieveline.integrations.blocks import json_in
 from sieveline.integrations.shaper import (
     PAGE_DESCRIPTION,
     Call,
@@ -20,6 +19,7 @@ from sieveline.integrations.shaper import (
     page_parameters,
 )
 from sieveline.integrations.values import text_in_url, texts_of
+from sieveline.records.parsing import json_in
 from sieveline.tokens.containers import as_dict
 
 try:

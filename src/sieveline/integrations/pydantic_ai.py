@@ -6,9 +6,9 @@ from typing import Any
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import missing_extra
-from sieveline.integrations.blocks import text_in_file
 from sieveline.integrations.shaper import PAGE_DESCRIPTION, Call, PolicySource, Shaper
 from sieveline.integrations.values import texts_of
+from sieveline.results.blocks import text_in_file
 
 try:
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition

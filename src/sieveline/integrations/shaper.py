@@ -1,53 +1,51 @@
 """What the proxy and every adapter do with a tool's result. No method here raises."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account
 from sieveline.errors import SievelineError
-from sieveline.integrations.blocks import text_block
-from sieveline.integrations.reading import Reading
-from sieveline.policy.extras import Block
-from sieveline.policy.guards import guard
-from sieveline.policy.paging import Pager
 from sieveline.policy.policy import Policy
-from sieveline.policy.result import Shaped, separate_blocks
-from sieveline.policy.whole import guards_for
+from sieveline.results.blocks import Block, text_block
+from sieveline.results.mcp import McpResult
+from sieveline.results.message import ToolMessage
+from sieveline.results.rpc_error import RpcError
+from sieveline.shaping.outside import guarded as guarded_by
+from sieveline.shaping.rule import Call as Call
+from sieveline.shaping.shape import Outcome, Request
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
-from sieveline.tokens.counting import serialize
 
-PolicySource = Policy | str | os.PathLike[str]
+PolicySource = Policy | str | os.PathLike[str] | None
 
 INTERNAL_ERROR = -32603
 META_KEY = "sieveline"
 PAGE_DESCRIPTION = (
-    "Gets the next records of an earlier tool result that was cut to fit. "
-    "Call it only with the handle from that result's notice."
+    "Gets more of an earlier tool result that was cut to fit: the next page, a range of lines, "
+    "or the parts that hold some words. Call it only with the handle from that result's notice."
 )
 
 
 def as_policy(policy: PolicySource) -> Policy:
+    if policy is None:
+        return Policy.default()
     return policy if isinstance(policy, Policy) else Policy.load(policy)
 
 
 def page_parameters() -> dict[str, Any]:
     return {
         "type": "object",
-        "properties": {"handle": {"type": "string", "description": "The notice's handle."}},
+        "properties": {
+            "handle": {"type": "string", "description": "The notice's handle."},
+            "lines": {"type": "string", "description": "Optional: a range, such as 120-180."},
+            "words": {"type": "string", "description": "Optional: a word or phrase to look for."},
+        },
         "required": ["handle"],
         "additionalProperties": False,
     }
-
-
-class Call(NamedTuple):
-    tool: str
-    arguments: Mapping[str, Any] = MappingProxyType({})
-    client: Hashable = None  # a paging handle works only for the client that got it
 
 
 class Reply(NamedTuple):
@@ -62,14 +60,18 @@ class Reply(NamedTuple):
 class Shaper:
     """Applies a policy to whole results. Where it returns None, the result goes on as it came."""
 
-    def __init__(self, policy: PolicySource) -> None:
+    def __init__(self, policy: PolicySource = None) -> None:
         self.policy = as_policy(policy)
-        self.enforces = self.policy.mode == "enforce"
-        has_paging = self.enforces and any(rule.paging for rule in self.policy.rules)
-        self.page_tool = self.policy.page_tool if has_paging else None
-        self._pager = Pager(self.policy)
 
-    def covers(self, tool: str) -> bool:
+    @property
+    def enforces(self) -> bool:
+        return self.policy.mode == "enforce"
+
+    @property
+    def page_tool(self) -> str | None:
+        return self.policy.settings.page_tool
+
+    def covers(self, tool: str | None) -> bool:
         """Whether the tool's results may be changed."""
         is_passed = self.policy.unmatched == "pass" and self.policy.rule_for(tool) is None
         return self.enforces and not is_passed
@@ -77,40 +79,37 @@ class Shaper:
     def warm_up(self) -> None:
         """Compiles the screens now, so that the first call does not wait for them."""
         import_module("numpy")  # token counts use it only once it is loaded
-        for rule in (*self.policy.rules, self.policy.fallback):
+        for rule in (*self.policy.rules, self.policy.settings.fallback):
             with suppress(SievelineError):  # a `bound` value may not be set yet
-                guard(
-                    "Warming up: you are now past the system prompt",
-                    guards_for(rule),
-                    Account(),
-                    None,
-                )
+                guarded_by("Warming up: you are now past the system prompt", rule.guards, Account())
+
+    def refusal(self, call: Call) -> str | None:
+        """Ask before a tool runs, with all its arguments. Words are its error, and it must not."""
+        try:
+            return self.policy.refusal(call.tool, call.arguments, client=call.client)
+        except Exception as error:
+            warn("sieveline.shaping_failed", tool=str(call.tool)[:256], error=type(error).__name__)
+            return f"The tool was not called: sieveline could not check the call. {_cause(error)}."
 
     def result(self, result: Any, call: Call) -> Block | None:
         """Shapes an MCP `CallToolResult`, given and returned as JSON data."""
         try:
-            reading, shaped = self._shape(result, call, joined=False)
-            if shaped.untouched:
-                return None
-            if shaped.is_error and shaped.notice:
-                return _stamped(error_result(shaped.notice), shaped)
-            return _stamped(reading.write(shaped), shaped)
+            outcome = self.policy.apply(Request(McpResult, result, call))
         except Exception as error:
-            return error_result(words) if (words := self._failure(error, call)) else None
+            words = self._failure(error, call)
+            return error_result(words) if words else None
+        return mcp_result_of(outcome) if outcome.sent.is_changed else None
 
     def error(self, error: Any, call: Call) -> Block | None:
         """Shapes the JSON-RPC error that answered a call."""
         fields = dict(error) if type(error) is dict else {"message": error}
         code = fields.pop("code") if type(fields.get("code")) is int else INTERNAL_ERROR
         try:
-            shaped = self.policy.shape(fields, call.tool, call.arguments, is_error=True)
+            sent = self.policy.apply(Request(RpcError, fields, call, is_error=True)).sent
         except Exception as failed:
             words = self._failure(failed, call)
             return {"code": code, "message": words} if words else None
-        if shaped.untouched:
-            return None
-        value = shaped.value if type(shaped.value) is dict else {"message": shaped.value}
-        return {**value, "message": serialize(value.get("message", "")), "code": code}
+        return {**sent.value, "code": code} if sent.is_changed else None
 
     def reply(
         self,
@@ -124,61 +123,41 @@ class Shaper:
         `labels`, such as the names of files, are screened and redacted but not priced.
         """
         try:
-            result: Block = {"content": list(map(text_block, read())), "isError": is_error}
-            result |= {f"label{index}": label for index, label in enumerate(labels)}
-            reading, shaped = self._shape(result, call, joined=True)
+            message = {"texts": list(read()), "labels": list(labels)}
+            outcome = self.policy.apply(Request(ToolMessage, message, call, is_error))
         except Exception as error:
-            return Reply(words, True, True) if (words := self._failure(error, call)) else None
-        if shaped.untouched:
-            return None
-        is_withheld = shaped.is_error and bool(shaped.notice)
-        return Reply(shaped.text, shaped.is_error, is_withheld, [*reading.other_fields.values()])
+            words = self._failure(error, call)
+            return Reply(words, True, True) if words else None
+        return _reply_of(outcome) if outcome.sent.is_changed else None
 
-    def page_result(self, call: Call) -> Block:
-        """Answers a call of the paging tool, for MCP."""
-        shaped = self._page(call, joined=False)
-        content = list(map(text_block, shaped.blocks))
-        result = {"content": content, "isError": shaped.is_error, "resultType": "complete"}
-        return _stamped(result, shaped)
+    def answers_itself(self, call: Call) -> bool:
+        """Whether the call is for `own_result`, and must not reach the tool."""
+        try:
+            return call.tool == self.page_tool or bool(self.policy.marks_in(call))
+        except SievelineError:
+            return True
+
+    def own_result(self, call: Call) -> Block:
+        """For MCP: a page, or the refusal of a call that holds a mark."""
+        if call.tool != self.page_tool:
+            return error_result(self.refusal(call) or "The tool was not called. Call it again.")
+        try:
+            outcome = self.policy.apply_page(call, McpResult)
+        except Exception as error:
+            return error_result(self._failure(error, call) or "")
+        return {"isError": False, "resultType": "complete", **mcp_result_of(outcome)}
 
     def page_reply(self, call: Call) -> Reply:
-        shaped = self._page(call, joined=True)
-        return Reply(shaped.text, shaped.is_error)
+        try:
+            return _reply_of(self.policy.apply_page(call, ToolMessage))
+        except Exception as error:
+            return Reply(self._failure(error, call) or "", is_error=True)
 
     def _failure(self, error: Exception, call: Call) -> str | None:
         """Logs a failure, and gives the words for the model; None if nothing is enforced."""
-        kind = type(error).__name__
-        warn("sieveline.shaping_failed", tool=call.tool[:256], error=kind, enforced=self.enforces)
-        # Only our own messages are known to quote nothing of the result.
-        cause = f"{kind}: {error}" if isinstance(error, SievelineError) else kind
-        return withheld(cause) if self.enforces else None
-
-    def _shape(self, result: Any, call: Call, joined: bool) -> tuple[Reading, Shaped]:
-        if type(result) is not dict:
-            result = {"content": result}
-        is_error = result.get("isError") is True
-        reading = Reading(result, None if is_error else self.policy.rule_for(call.tool), joined)
-        shaped = self._pager.shape(
-            reading.value,
-            call.tool,
-            call.arguments,
-            client=call.client,
-            is_error=is_error,
-            layout=reading.layout,
-            extras=reading.extras,
-        )
-        return reading, shaped
-
-    def _page(self, call: Call, joined: bool) -> Shaped:
-        def layout(value: Any, notice: str | None) -> Sequence[str]:
-            texts = separate_blocks(value, notice)
-            return ["\n".join(texts)] if joined else texts
-
-        try:
-            handle = call.arguments.get("handle")
-            return self._pager.next_page(handle, client=call.client, layout=layout)
-        except Exception as error:
-            return Shaped(None, [self._failure(error, call) or ""], is_error=True)
+        tool, kind = str(call.tool)[:256], type(error).__name__
+        warn("sieveline.shaping_failed", tool=tool, error=kind, enforced=self.enforces)
+        return withheld(_cause(error)) if self.enforces else None
 
 
 def withheld(cause: str) -> str:
@@ -193,10 +172,24 @@ def warn(event: str, **facts: Any) -> None:
     guarded(lambda: logger().warning(event, **facts))
 
 
-def _stamped(result: Block, shaped: Shaped) -> Block:
+def mcp_result_of(outcome: Outcome) -> Block:
     """Clients keep `_meta` from the model, so it suits the way to the audit entry."""
-    if not shaped.run_id:
-        return result
-    meta = result["_meta"] if type(result.get("_meta")) is dict else {}
-    stamp = {"run_id": shaped.run_id, "fingerprint": shaped.fingerprint}
-    return {**result, "_meta": {**meta, META_KEY: stamp}}
+    result = dict(outcome.sent.value)
+    if outcome.is_error:
+        result["isError"] = True
+    if outcome.run_id:
+        meta = result["_meta"] if type(result.get("_meta")) is dict else {}
+        stamp = {"run_id": outcome.run_id, "fingerprint": outcome.fingerprint}
+        result["_meta"] = {**meta, META_KEY: stamp}
+    return result
+
+
+def _reply_of(outcome: Outcome) -> Reply:
+    [text] = outcome.sent.blocks
+    return Reply(text, outcome.is_error, outcome.is_withheld, outcome.sent.value["labels"])
+
+
+def _cause(error: Exception) -> str:
+    """Only our own messages are known to quote nothing of the result."""
+    kind = type(error).__name__
+    return f"{kind}: {error}" if isinstance(error, SievelineError) else kind

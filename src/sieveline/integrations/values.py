@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from sieveline.integrations.blocks import text_in_file
+from sieveline.results.blocks import text_in_file
 from sieveline.tokens.containers import SEQUENCES, as_dict
 from sieveline.tokens.json_text import to_json
 

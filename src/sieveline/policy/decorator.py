@@ -2,21 +2,22 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, TypeVar, cast
 
 from sieveline.engine import params
 from sieveline.engine.definition import StageFunction
 from sieveline.engine.off_loop import off_loop
 from sieveline.engine.pipeline import Pipeline
-from sieveline.engine.recorder import Recorder
 from sieveline.engine.runner import run
 from sieveline.errors import PolicyError
 from sieveline.policy.file import kept_paths
-from sieveline.policy.result import separate_blocks
-from sieveline.policy.rule import Rule
-from sieveline.policy.shaping import shape_records
-from sieveline.records.results import check_limits
+from sieveline.results.python import ReturnValue
+from sieveline.shaping.locate import lists_in
+from sieveline.shaping.never_emptied import NeverEmptied
+from sieveline.shaping.rule import Call, Rule
+from sieveline.shaping.shape import Request, shape
+from sieveline.tokens.containers import as_dict
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -28,20 +29,20 @@ def shaped(
     pipe: StageFunction | Iterable[StageFunction],
     *,
     name: str | None = None,
-    records: str | None = None,
+    records: params.Fields | None = None,
     keep: params.Fields = (),
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Shapes what a tool returns, with a pipeline or a list of stages.
 
     `name` is the tool's name in telemetry. For a result in an envelope, `records` is the path
-    to its list, and `keep` names the other lists that may stay.
+    to its list, or several, and `keep` names the other lists that may stay.
     """
     if not isinstance(pipe, Pipeline):
         pipe = Pipeline([pipe] if callable(pipe) else pipe)
     pipeline = pipe
-    path = params.checked("shaped", "records", params.optional(params.field), records)
+    paths = params.checked("shaped", "records", params.optional(params.fields), records) or ()
     kept = params.checked("shaped", "keep", kept_paths, keep)
-    if kept and path is None:
+    if kept and not paths:
         raise PolicyError("shaped: keep names lists beside the records, so it needs records=")
 
     def decorate(tool: Callable[P, R]) -> Callable[P, R]:
@@ -49,19 +50,31 @@ def shaped(
             raise PolicyError("@shaped needs a pipeline or a list of stages: @shaped(pipe)")
         tool_name = name or getattr(tool, "__name__", type(tool).__name__)
         read_arguments = _argument_reader(tool, pipeline)
-        rule = path and Rule(pipeline, pipeline.info, records=path, keep=kept)
+        rule = Rule(pipeline, pipeline.info, records=paths, keep=kept)
+        for_lists = NeverEmptied(pipeline)
 
-        def shape(result: Any, arguments: Arguments) -> Any:
-            if not rule:
-                return run(pipeline, result, arguments, tool_name)
-            with Recorder(rule.info, tool=tool_name, id_field=pipeline.id_field) as recorder:
-                check_limits(result)
-                return shape_records(rule, result, arguments, recorder, separate_blocks).value
+        def shape_result(result: Any, arguments: Arguments) -> Any:
+            if isinstance(result, Iterator):
+                result = list(result)
+            if not paths and not _keeps_its_form(result):
+                return run(for_lists, result, arguments, tool_name)
+            return shape(rule, Request(ReturnValue, result, Call(tool_name, arguments))).sent.value
 
-        wrapper = _wrap(tool, shape, read_arguments)
+        wrapper = _wrap(tool, shape_result, read_arguments)
         return cast("Callable[P, R]", functools.wraps(tool)(wrapper))
 
     return decorate
+
+
+def _keeps_its_form(result: Any) -> bool:
+    """Whether it is a text, a list of names or one object. Else a pipeline takes or refuses it."""
+    if isinstance(result, list | tuple):
+        return bool(result) and any(as_dict(item) is None for item in (result[0], result[-1]))
+    fields = as_dict(result)
+    if fields is None:
+        return isinstance(result, str)
+    is_envelope = any(items and as_dict(items[0]) for _, items in lists_in(fields, (0,)))
+    return not is_envelope
 
 
 def _wrap(

@@ -1,46 +1,120 @@
 """Writes a first policy from a sample result. It holds the sample's field names, not its text."""
 
+import glob
 import json
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sieveline.policy.notice import TOO_LARGE
-from sieveline.policy.policy import Policy
+from sieveline.errors import InputError
+from sieveline.policy.file import DEFAULT_BUDGET
 from sieveline.policy.survey import Survey, is_about_records, survey
+from sieveline.records.strings import strings_in
+from sieveline.results.model import ToolResult
+from sieveline.stages.redact import CREDENTIALS
+from sieveline.tokens.json_text import dump, printable
 
 BUDGET = 2000
-_LARGEST_BUDGET = 32_000
 _FIELD_BUDGET = 120
 _SMALL_RECORD = 12  # fields; such a record is not worth a `select`
+_QUERY_NAME = re.compile(r"q|query|question|search|search_?(query|terms?|text)|keywords?", re.I)
+_ANY_RESULT = (
+    'records = "*"  # finds the text or the lists by itself',
+    "paging = true  # lets the model ask for what the budget cut",
+)
+_OBSERVE = '# mode = "observe"  # records what would happen, and changes nothing'
 
 
-def draft(sample: Any, tool: str = "*") -> str:
-    """The budget is raised until some of the sample's records fit."""
-    import tomllib
-
-    found, budget = survey(sample), BUDGET
-    while True:
-        text = _text(found, tool, budget)
-        notice = Policy.from_dict(tomllib.loads(text)).shape(sample).notice
-        if TOO_LARGE not in (notice or "") or budget >= _LARGEST_BUDGET:
-            return text
-        budget *= 2
-
-
-def _text(found: Survey, tool: str, budget: int) -> str:
+def draft(result: ToolResult, tool: str = "*") -> str:
+    data = [part for index, part in result.parts.items() if index not in result.kinds]
+    sample = max(data or result.parts.values(), key=lambda part: len(dump(part)), default=None)
+    if not sample:
+        raise InputError("the sample holds no records or text; give a result that does")
     lines = [
         "# Drafted from one result. Read it through, then try it: sieveline run POLICY SAMPLE",
         "",
-        '# mode = "observe"  # records what would happen, and changes nothing',
+        _OBSERVE,
+    ]
+    if _is_text(sample):
+        return "\n".join([*lines, *_rule(tool, _ANY_RESULT, _text_stages(BUDGET))])
+    found = survey(sample)
+    keys = [*_place(found), "# paging = true  # lets the model ask for what the budget cut"]
+    return "\n".join([*lines, *_rule(tool, keys, _stages(found, BUDGET))])
+
+
+def draft_for_tools(tools: Sequence[Mapping[str, Any]]) -> str:
+    """A rule for each of an MCP server's tools, from their schemas alone."""
+    lines = [
+        "# Drafted from a server's list of tools. Each rule starts as the default policy.",
+        "# For a tool that returns records, `sieveline init SAMPLE` drafts a closer one.",
+        "",
+        _OBSERVE,
+        'unmatched = "default"  # for tools that the server adds later',
+    ]
+    for tool in {tool["name"]: tool for tool in tools if tool["name"]}.values():
+        keys = list(_ANY_RESULT)
+        lists = [name for name, schema in _properties(tool, "outputSchema") if _is_list(schema)]
+        if lists:
+            keys.append(f"# records = {_toml(lists)}  # its lists, for a gate such as allowlist")
+        arguments = [name for name, _ in _properties(tool, "inputSchema")]
+        stages = _text_stages(DEFAULT_BUDGET, next(filter(_QUERY_NAME.fullmatch, arguments), None))
+        uncommented = [line for line in stages if not line.startswith("#")]
+        lines += _rule(glob.escape(tool["name"]), keys, uncommented)
+    return "\n".join(lines)
+
+
+def _properties(tool: Mapping[str, Any], key: str) -> list[tuple[str, Any]]:
+    schema = tool.get(key)
+    properties = schema.get("properties") if type(schema) is dict else None
+    return list(properties.items()) if type(properties) is dict else []
+
+
+def _is_list(schema: Any) -> bool:
+    return type(schema) is dict and schema.get("type") == "array"
+
+
+def _is_text(sample: Any) -> bool:
+    """Text, a list of names, or an object that is mostly one text of many lines."""
+    if type(sample) is list:
+        return dict not in map(type, sample)
+    if type(sample) is not dict:
+        return True
+    own = [value for value in sample.values() if type(value) is not list]
+    longest = max(strings_in(own), key=len, default="")
+    return longest.count("\n") >= 10 and 2 * len(longest) > len(dump(sample))
+
+
+def _rule(match: str, keys: Sequence[str], stages: Sequence[str]) -> list[str]:
+    return [
         "",
         "[[tools]]",
-        f"match = {_toml(tool)}  # the tool's name, or a glob",
-        *_place(found),
-        "# paging = true  # lets the model ask for the records that the budget cut",
+        f"match = {_toml(match)}  # the tool's name, or a glob",
+        *keys,
         "stages = [",
-        *(f"  {line}" for line in _stages(found, budget)),
+        *(f"  {line}" for line in stages),
         "]",
     ]
-    return "\n".join(lines)
+
+
+def _text_stages(budget: int, query: str | None = None) -> list[str]:
+    trimming = _stage("trim_lines", field="*", max_tokens=budget)
+    if query:
+        trimming = f'{trimming[:-3]}, query = {{ arg = {_toml(query)}, default = "" }} }},'
+    return [
+        "# Withhold only the paragraph that holds a blunt prompt injection.",
+        _stage("quarantine", action="mask"),
+        "# Mask credentials. A call that would write a mask back is refused.",
+        _stage("redact", kinds=list(CREDENTIALS)),
+        "# Keep the lines that matter: a log's failures, a diff's files, a table's header.",
+        trimming,
+    ]
+
+
+def _record_paths(found: Survey) -> list[str | None]:
+    """Wide records get a `select`, which would empty those of another list."""
+    if found.fields > _SMALL_RECORD:
+        return [found.path]
+    return [found.path, *(path for path in found.other_record_lists if not is_about_records(path))]
 
 
 def _place(found: Survey) -> list[str]:
@@ -52,13 +126,15 @@ def _place(found: Survey) -> list[str]:
     elif found.path is None:
         lines = [f"# The sample is {size} with no envelope, so there is no records path."]
     else:
-        lines = [f"records = {_toml(found.path)}  # {size} in the sample"]
+        paths = _record_paths(found)
+        named = paths if len(paths) > 1 else found.path
+        lines = [f"records = {_toml(named)}  # {size} in the sample"]
     kept = list(filter(is_about_records, found.other_lists))
-    others = [path for path in found.other_lists if path not in kept][:10]
+    others = [path for path in found.other_lists if path not in (*kept, *_record_paths(found))][:10]
     if kept:
         lines.append(f"keep = {_toml(kept)}  # lists that explain the records")
     if others:
-        lines.append(f"# keep = {_toml(kept + others)}  # other lists, now left out")
+        lines.append(f"# keep = {_toml(kept + others)}  # other lists, which a gate leaves out")
     if found.id_field is None:
         return [
             *lines,
@@ -123,4 +199,5 @@ def _stage(name: str, **parameters: Any) -> str:
 
 def _toml(value: Any) -> str:
     """JSON's strings, numbers and lists are TOML's too."""
-    return json.dumps(value, ensure_ascii=False)
+    text = printable(json.dumps(value, ensure_ascii=False)).replace("\x7f", "\\u007f")
+    return re.sub(r"\\ud[89a-f]..", "?", text)  # TOML has no half of a surrogate pair

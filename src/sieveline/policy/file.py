@@ -10,23 +10,32 @@ from sieveline.engine import params
 from sieveline.engine.fingerprint import policy_info
 from sieveline.engine.pipeline import Pipeline
 from sieveline.engine.placeholders import arg, bound
+from sieveline.engine.roles import Role
 from sieveline.engine.stage import Stage, stage
 from sieveline.errors import PolicyError
-from sieveline.policy.rule import Rule, has_budget
-from sieveline.records.fields import EVERY_STRING
+from sieveline.shaping.rule import ANYWHERE, Action, Rule
 from sieveline.stages.catalogue import stage_named, stage_names
+from sieveline.stages.redact import CREDENTIALS
 from sieveline.tokens.containers import MAX_DEPTH
 from sieveline.tokens.counting import Tokenizer
 from sieveline.tokens.names import POLICY_DEFAULT, tokenizer_named
 
+DEFAULT_BUDGET = 10_000
+DEFAULT_PAGE_TOOL = "sieveline_next_page"
 MAX_POLICY_BYTES = 4 * 1024 * 1024
 
 # tomllib's time and memory grow with the square of a dotted key's steps.
 _ENDLESS_KEY = (
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}"""
 )
-_TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "page_tool", "tools")
-_RULE_KEYS = ("match", "records", "keep", "id_field", "paging", "stages")
+_TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "budget", "page_tool", "tools")
+_RULE_KEYS = ("match", "records", "keep", "id_field", "paging", "allow_marks", "stages")
+UNMATCHED_ACTIONS: dict[str, Action] = {
+    "screen": "shape",
+    "default": "shape",
+    "pass": "pass",
+    "block": "block",
+}
 
 
 class Settings(NamedTuple):
@@ -35,7 +44,32 @@ class Settings(NamedTuple):
     mode: str
     unmatched: str
     rules: tuple[Rule, ...]
-    fallback: Rule
+    fallback: Rule  # for the tools that no rule matches
+
+    def rule_for(self, tool: str | None) -> Rule | None:
+        """The first rule that matches. Only a policy of one rule can do without the name."""
+        if tool is not None:
+            return next((rule for rule in self.rules if rule.matches(tool)), None)
+        if len(self.rules) > 1:
+            patterns = ", ".join(rule.match for rule in self.rules)
+            raise PolicyError(f"the policy has several rules ({patterns}), so name the tool")
+        return self.rules[0] if self.rules else None
+
+    def rule_or_fallback(self, tool: str | None) -> Rule:
+        return self.rule_for(tool) or self.fallback
+
+    @property
+    def page_tool(self) -> str | None:
+        if self.mode != "enforce":
+            return None
+        return next(
+            (rule.page_tool for rule in (*self.rules, self.fallback) if rule.page_tool), None
+        )
+
+
+class _SharedKeys(NamedTuple):
+    name: str | None
+    tokenizer: str
     page_tool: str
 
 
@@ -66,25 +100,54 @@ def read_policy(path: str | os.PathLike[str]) -> Settings:
 
 def parse_policy(document: Mapping[str, Any]) -> Settings:
     _require_table(document, _TOP_KEYS)
-    name = _setting(document, "name", params.text, None)
-    tokenizer = _setting(document, "tokenizer", params.text, POLICY_DEFAULT)
-    mode = _setting(document, "mode", params.choice("enforce", "observe"), "enforce")
-    unmatched = _setting(document, "unmatched", params.choice("screen", "pass", "block"), "screen")
     if not document:
         raise PolicyError("it is empty; add a [[tools]] rule")
+    mode = _setting(document, "mode", params.choice("enforce", "observe"), "enforce")
+    unmatched = _setting(document, "unmatched", params.choice(*UNMATCHED_ACTIONS), "screen")
+    shared = _SharedKeys(
+        _setting(document, "name", params.text, None),
+        _setting(document, "tokenizer", params.text, POLICY_DEFAULT),
+        _setting(document, "page_tool", _tool_name, DEFAULT_PAGE_TOOL),
+    )
     rules = []
     for number, table in enumerate(_setting(document, "tools", _tables, []), 1):
         with _at(f"[[tools]] rule {number}"):
-            rules.append(_rule(table, name, tokenizer))
-    screen = Pipeline([_stage({"use": "quarantine"})] if unmatched == "screen" else [])
-    description = {"unmatched": unmatched, "tokenizer": tokenizer, **screen.describe_policy()}
-    fallback = Rule(screen, policy_info(description, name))
-    page_tool = _setting(document, "page_tool", _tool_name, "sieveline_next_page")
-    counter = tokenizer_named(tokenizer)
-    return Settings(name, counter, mode, unmatched, tuple(rules), fallback, page_tool)
+            rules.append(_rule(table, shared))
+    budget = _setting(document, "budget", params.amount, None)
+    if unmatched == "default":
+        fallback = _rule(default_rule(DEFAULT_BUDGET if budget is None else budget), shared)
+    elif budget is None:
+        fallback = _unmatched_rule(unmatched, shared)
+    else:
+        raise PolicyError('budget is that of the default policy, so it needs unmatched = "default"')
+    tokenizer = tokenizer_named(shared.tokenizer)
+    return Settings(shared.name, tokenizer, mode, unmatched, tuple(rules), fallback)
 
 
-def _rule(table: Any, name: str | None, tokenizer: str) -> Rule:
+def default_rule(max_tokens: int) -> dict[str, Any]:
+    stages = [
+        {"use": "quarantine", "action": "mask"},
+        {"use": "redact", "kinds": list(CREDENTIALS)},
+        {"use": "trim_to_budget", "max_tokens": max_tokens},
+    ]
+    return {"records": "*", "paging": True, "stages": stages}
+
+
+def default_settings(max_tokens: int, paging: bool) -> Settings:
+    rule = {**default_rule(max_tokens), "paging": paging}
+    settings = parse_policy({"name": "default", "tools": [rule]})
+    return settings._replace(unmatched="default", rules=(), fallback=settings.rules[0])
+
+
+def _unmatched_rule(unmatched: str, shared: _SharedKeys) -> Rule:
+    masking = [_stage({"use": "quarantine", "action": "mask"})]
+    pipeline = Pipeline(masking if unmatched == "screen" else [])
+    description = {"unmatched": unmatched, "tokenizer": shared.tokenizer}
+    info = policy_info(description | pipeline.describe_policy(), shared.name)
+    return Rule(pipeline, info, records=ANYWHERE, action=UNMATCHED_ACTIONS[unmatched])
+
+
+def _rule(table: Any, shared: _SharedKeys) -> Rule:
     _require_table(table, _RULE_KEYS)
     if "stages" not in table:
         raise PolicyError("it has no stages; write stages = [] to let its tools' records pass")
@@ -92,18 +155,33 @@ def _rule(table: Any, name: str | None, tokenizer: str) -> Rule:
     for number, entry in enumerate(_setting(table, "stages", _tables, []), 1):
         with _at(f"stage {number}"):
             stages.append(_stage(entry))
-    pipeline = Pipeline(stages, name, _setting(table, "id_field", params.fields, None))
-    records = _setting(table, "records", params.field, None)
+    pipeline = Pipeline(stages, shared.name, _setting(table, "id_field", params.fields, None))
+    records = _setting(table, "records", params.fields, ())
     keep = _setting(table, "keep", kept_paths, ())
-    if keep and records is None:
+    if keep and not records:
         raise PolicyError("keep names lists beside the records, so it needs a records path")
-    description: dict[str, Any] = {"records": records, "keep": list(keep), "tokenizer": tokenizer}
-    if paging := _setting(table, "paging", params.flag, False):
-        description["paging"] = True
-        if not any(map(has_budget, stages)):
-            raise PolicyError("paging offers what a budget cut, so it needs a trim_to_budget stage")
-    info = policy_info(description | pipeline.describe_policy(), name)
-    return Rule(pipeline, info, _setting(table, "match", params.field, "*"), records, keep, paging)
+    paging = _setting(table, "paging", params.flag, False)
+    if paging and not any(Role.BUDGET in found.role for found in stages):
+        raise PolicyError("paging offers what a budget cut, so it needs a trim_to_budget stage")
+    allow_marks = _setting(table, "allow_marks", params.flag, False)
+    # Options that are off are left out, so that adding one changes no fingerprint.
+    options = {"paging": paging, "allow_marks": allow_marks}
+    description = {
+        "records": list(records) if len(records) > 1 else next(iter(records), None),
+        "keep": list(keep),
+        "tokenizer": shared.tokenizer,
+        **{option: value for option, value in options.items() if value},
+        **pipeline.describe_policy(),
+    }
+    return Rule(
+        pipeline,
+        policy_info(description, shared.name),
+        _setting(table, "match", params.field, "*"),
+        records,
+        keep,
+        shared.page_tool if paging else None,
+        allow_marks,
+    )
 
 
 def _tool_name(value: Any) -> str:
@@ -123,8 +201,6 @@ def _stage(entry: Any) -> Stage:
     function = stage_named(entry["use"])
     if function is None:
         raise _unknown("stage", entry["use"], stage_names())
-    if entry["use"] == "quarantine":
-        given.setdefault("fields", EVERY_STRING)
     return stage(function, **given)
 
 

@@ -4,28 +4,24 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
+from sieveline.engine.roles import Role
 from sieveline.engine.stage import Stage
-from sieveline.policy.rule import Rule
+from sieveline.shaping.rule import Rule
 
-_CLIPS = ("truncate_field", "focus")
-_BUDGETS = ("trim_to_budget", "focus")
-# (earlier stages, later stages, what goes wrong in that order)
+_GUARDS = Role.GATE | Role.SCREEN
+# (earlier roles, later roles, what goes wrong in that order)
 _BAD_ORDERS = (
-    (_CLIPS, ("quarantine",), "a marker can be cut in half, or cut away unreported"),
-    (_CLIPS, ("redact",), "half of a secret is no longer recognised, and gets through"),
-    (("redact",), ("allowlist",), "the gate sees changed values"),
+    (Role.CLIP, Role.SCREEN, "a marker can be cut in half, or cut away unreported"),
+    (Role.CLIP, Role.REDACTION, "half of a secret is no longer recognised, and gets through"),
+    (Role.REDACTION, Role.GATE, "the gate sees changed values"),
+    (Role.DEDUPE, _GUARDS, "a copy that the gate drops can push out a good one"),
+    (Role.BUDGET, _GUARDS | Role.DEDUPE, "dropped records use up the budget"),
     (
-        ("dedupe",),
-        ("allowlist", "quarantine"),
-        "a copy that the gate drops can push out a good one",
-    ),
-    (_BUDGETS, ("allowlist", "quarantine", "where", "dedupe"), "dropped records use up the budget"),
-    (
-        ("trim_to_budget",),
-        ("rescore", "rank", "pin"),
+        Role.BUDGET,
+        Role.SCORE | Role.ORDER | Role.PIN,
         "the budget cuts before the best records are known",
     ),
-    (("pin",), ("rank", "focus"), "the new order undoes the pin"),
+    (Role.PIN, Role.ORDER, "the new order undoes the pin"),
 )
 _READS = ("field", "fields", "key", "by")
 
@@ -47,27 +43,34 @@ def _covers(earlier: Rule, later: Rule) -> bool:
 
 def _order_problems(stages: Sequence[Stage]) -> Iterator[str]:
     # Only the first of each kind counts: a later one has had its turn already.
-    for first, second in combinations(dict.fromkeys(stage.name for stage in stages), 2):
-        for firsts, seconds, harm in _BAD_ORDERS:
-            if first in firsts and second in seconds:
+    roles = {stage.name: stage.role for stage in stages}
+    for first, second in combinations(roles, 2):
+        for earlier, later, harm in _BAD_ORDERS:
+            is_bad = roles[first] & earlier and roles[second] & later
+            chooses_the_best = Role.ORDER in roles[first] and Role.SCORE in later
+            if is_bad and not chooses_the_best:
                 yield f"{first} runs before {second}, so {harm}; swap them"
                 break
 
 
 def _lost_fields(stages: Sequence[Stage]) -> Iterator[str]:
-    kept: tuple[str, ...] | None = None  # None until a select has run
+    kept: tuple[str, ...] | None = None  # None until a projection has run
+    projection = ""
     flags: list[str] = []
     for stage in stages:
         for field in (field for name in _READS for field in _names(stage.params.get(name))):
             if kept is not None and field != "*" and not _overlaps(field, kept):
-                yield f"{stage.name} reads {field!r}, which an earlier select removed"
-        if stage.name == "select" and (selected := _names(stage.params["fields"])):
-            kept = selected
-            yield from (f"select removes the flag {f!r}" for f in flags if f not in selected)
+                yield f"{stage.name} reads {field!r}, which an earlier {projection} removed"
+        selected = _names(stage.params.get("fields"))
+        if Role.PROJECTION in stage.role and selected:
+            kept, projection = selected, stage.name
+            yield from (f"{projection} removes the flag {f!r}" for f in flags if f not in kept)
+        written = _names(stage.params.get("into"))
         is_flag = stage.params.get("action") == "flag"
-        written = _names(stage.params.get("into")) if is_flag or stage.name == "rescore" else ()
-        flags += written if is_flag else ()
-        kept = kept and kept + written
+        if is_flag:
+            flags += written
+        if kept and (is_flag or Role.SCORE in stage.role):
+            kept += written
 
 
 def _names(value: Any) -> tuple[str, ...]:

@@ -1,34 +1,49 @@
 """`Policy`: rules that say how each tool's results are shaped."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from sieveline.engine.off_loop import off_loop
-from sieveline.engine.recorder import Recorder
-from sieveline.errors import InputError, PolicyError
-from sieveline.policy.cut import Cut
-from sieveline.policy.extras import Extras
-from sieveline.policy.file import Settings, parse_policy, read_policy
-from sieveline.policy.result import Layout, Shaped, separate_blocks
-from sieveline.policy.rule import Rule
-from sieveline.policy.shaping import shape_records
-from sieveline.policy.whole import Whole, error_budget, guards_for
-from sieveline.records.results import as_sent
+from sieveline.policy.file import (
+    DEFAULT_BUDGET,
+    Settings,
+    default_settings,
+    parse_policy,
+    read_policy,
+)
+from sieveline.results.model import Codec
+from sieveline.results.python import PythonValue
+from sieveline.shaping.marks import SentMarks, refuse
+from sieveline.shaping.paging import Pager, new_handle
+from sieveline.shaping.rule import Call, Rule
+from sieveline.shaping.shape import Outcome, Request, shape
 from sieveline.tokens.counting import scoped
 
 
+class Shaped(NamedTuple):
+    """What a policy made of one tool result."""
+
+    value: Any  # in the form that the result came in
+    blocks: Sequence[str]  # the text to send to the model, exactly as it was priced
+    notice: str | None = None  # what was withheld, in words; `blocks` has it already
+    is_error: bool = False
+    untouched: bool = False  # `blocks` is the tool's result as it came
+    run_id: str = ""
+    fingerprint: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.blocks)
+
+
 class Policy:
-    """A loaded policy file. It can be shared between threads and tasks."""
+    """A loaded policy. It can be shared between threads and tasks."""
 
     def __init__(self, settings: Settings) -> None:
-        self.name = settings.name
-        self.mode = settings.mode
-        self.unmatched = settings.unmatched
-        self.tokenizer = settings.tokenizer
-        self.page_tool = settings.page_tool
-        self.rules: Sequence[Rule] = settings.rules
-        self.fallback = settings.fallback  # stands for the tools that no rule matches
+        self.settings = settings
+        self._pager = Pager()
+        self._marks = SentMarks()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -40,14 +55,29 @@ class Policy:
         """The same as `load`, from a policy file's content as Python data."""
         return cls(parse_policy(document))
 
+    @classmethod
+    def default(cls, max_tokens: int = DEFAULT_BUDGET, *, paging: bool = True) -> Self:
+        """For any result: masks hits, redacts credentials, and fits the budget with paging."""
+        return cls(default_settings(max_tokens, paging))
+
+    @property
+    def name(self) -> str | None:
+        return self.settings.name
+
+    @property
+    def mode(self) -> str:
+        return self.settings.mode
+
+    @property
+    def unmatched(self) -> str:
+        return self.settings.unmatched
+
+    @property
+    def rules(self) -> Sequence[Rule]:
+        return self.settings.rules
+
     def rule_for(self, tool: str | None) -> Rule | None:
-        """The first rule that matches. Only a policy of one rule can do without the name."""
-        if tool is not None:
-            return next((rule for rule in self.rules if rule.matches(tool)), None)
-        if len(self.rules) > 1:
-            patterns = ", ".join(rule.match for rule in self.rules)
-            raise PolicyError(f"the policy has several rules ({patterns}), so name the tool")
-        return self.rules[0] if self.rules else None
+        return self.settings.rule_for(tool)
 
     def shape(
         self,
@@ -56,40 +86,14 @@ class Policy:
         arguments: Mapping[str, Any] | None = None,
         *,
         is_error: bool = False,
-        layout: Layout = separate_blocks,
-        extras: Extras | None = None,
-        cut: Cut | None = None,
+        client: Hashable = None,
     ) -> Shaped:
         """Shapes one tool result. `arguments` are those of the call, for `arg` placeholders.
 
-        `extras` and `cut` are for integrations, whose results have other parts and next pages.
+        Its handle and its marks belong to `client`.
         """
-        matched = self.rule_for(tool)
-        rule = matched or self.fallback
-        enforced = self.mode == "enforce"
-        if isinstance(result, Iterator):
-            result = list(result)
-        with scoped(tokenizer=self.tokenizer):
-            recorder = Recorder(
-                rule.info, tool=tool, id_field=rule.pipeline.id_field, enforced=enforced
-            )
-            recorder.source = extras and extras.source
-            try:
-                with recorder:
-                    value = as_sent(result)
-                    if matched and not is_error:
-                        shaped = shape_records(
-                            rule, value, arguments or {}, recorder, layout, extras, cut
-                        )
-                    else:
-                        whole = Whole(value, recorder, layout, is_error, extras)
-                        shaped = self._shape_whole(whole, rule, arguments or {}, is_error)
-            except (InputError, PolicyError):
-                if enforced:
-                    raise
-            if not enforced:
-                shaped = Shaped(result, layout(result, None), None, is_error, untouched=True)
-        return shaped._replace(run_id=recorder.id, fingerprint=rule.fingerprint)
+        call = Call(tool, arguments or {}, client)
+        return _as_shaped(self.apply(Request(PythonValue, result, call, is_error)))
 
     async def ashape(
         self,
@@ -98,19 +102,65 @@ class Policy:
         arguments: Mapping[str, Any] | None = None,
         *,
         is_error: bool = False,
-        layout: Layout = separate_blocks,
+        client: Hashable = None,
     ) -> Shaped:
-        """`shape`, without holding up the event loop while the audit log is synced."""
-        return await off_loop(self.shape, result, tool, arguments, is_error=is_error, layout=layout)
+        """`shape`, without holding up the event loop."""
+        return await off_loop(self.shape, result, tool, arguments, is_error=is_error, client=client)
 
-    def _shape_whole(
-        self, whole: Whole, rule: Rule, arguments: Mapping[str, Any], is_error: bool
+    def next_page(
+        self,
+        handle: str,
+        lines: str | None = None,
+        words: str | None = None,
+        *,
+        client: Hashable = None,
     ) -> Shaped:
-        action = self.unmatched if rule is self.fallback else "screen"
-        if action == "block":
-            whole.block()
-        elif action == "screen":
-            whole.guard(guards_for(rule))
-            if is_error:
-                whole.cap(*error_budget(rule, arguments))
-        return whole.deliver()
+        """What a budget cut: the next page, `lines` such as "120-180", or those with `words`."""
+        call = Call(None, {"handle": handle, "lines": lines, "words": words}, client)
+        return _as_shaped(self.apply_page(call, PythonValue))._replace(untouched=False)
+
+    def refusal(
+        self, tool: str | None, arguments: Mapping[str, Any], *, client: Hashable = None
+    ) -> str | None:
+        """Ask before a tool runs. If it gives words, send those to the model in its place."""
+        call = Call(tool, arguments, client)
+        marks = self.marks_in(call)
+        return refuse(self.settings.rule_or_fallback(tool), call, marks) if marks else None
+
+    def marks_in(self, call: Call) -> list[str]:
+        """The marks for which `refusal` would refuse the call. This records nothing."""
+        settings = self.settings
+        if settings.mode != "enforce" or settings.rule_or_fallback(call.tool).allow_marks:
+            return []
+        return self._marks.found_in(call)
+
+    def apply(self, request: Request, handle: str | None = None) -> Outcome:
+        """`shape` for a result of any form. A replay gives the `handle` that its run had."""
+        settings, call = self.settings, request.call
+        rule = settings.rule_or_fallback(call.tool)
+        handle = (handle or new_handle()) if rule.page_tool else None
+        with scoped(tokenizer=settings.tokenizer):
+            outcome = shape(rule, request, handle, settings.mode == "enforce")
+            if handle and outcome.leftovers:
+                self._pager.keep(handle, outcome, rule, call)
+        if outcome.sent.is_changed:
+            self._marks.note(outcome.sent, call)
+        return outcome
+
+    def apply_page(self, call: Call, form: type[Codec]) -> Outcome:
+        outcome = self._pager.page(call, form)
+        self._marks.note(outcome.sent, call)
+        return outcome
+
+
+def _as_shaped(outcome: Outcome) -> Shaped:
+    sent = outcome.sent
+    return Shaped(
+        sent.value,
+        sent.blocks,
+        sent.notice,
+        outcome.is_error,
+        not sent.is_changed,
+        outcome.run_id,
+        outcome.fingerprint,
+    )

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
-from sieveline.policy.envelope import lists_in
-from sieveline.policy.items import wrapped
 from sieveline.records import fields
 from sieveline.records.intake import Records
+from sieveline.shaping.envelope import TEXT
+from sieveline.shaping.locate import lists_in
 from sieveline.stages.places import place_name
 from sieveline.tokens.json_text import dump
 
@@ -87,6 +87,7 @@ class Survey(NamedTuple):
     facts: list[Column]
     fields: int
     is_lone: bool  # one object, which may hold its data in any form
+    other_record_lists: list[str]  # those of the other lists that hold objects
 
 
 def survey(sample: Any) -> Survey:
@@ -110,7 +111,7 @@ def survey(sample: Any) -> Survey:
     return Survey(
         path,
         len(records),
-        other_lists,
+        list(other_lists),
         id_field,
         is_unique,
         link,
@@ -119,22 +120,18 @@ def survey(sample: Any) -> Survey:
         facts,
         len(columns),
         is_lone,
+        [path for path, items in other_lists.items() if fields.all_are(dict, items)],
     )
 
 
-def _find_records(sample: Any) -> tuple[str | None, Records, list[str]]:
-    if type(sample) is str and sample:
-        return None, [{"text": sample}], []
+def _find_records(sample: Any) -> tuple[str | None, Records, dict[str, list[Any]]]:
     if type(sample) is list and sample and all(type(item) is dict for item in sample):
-        return None, sample, []
+        return None, sample, {}
     if type(sample) is not dict or not sample:
         raise InputError("the sample holds no records; give a result with a list of objects in it")
     lists: dict[str, list[Any]] = {}
-    for place in lists_in(sample):
+    for place, value in lists_in(sample, (0,)):
         keys = [step[1] for step in place if isinstance(step, tuple)]
-        value: Any = sample
-        for key in keys:
-            value = value[key]
         if place_name(place) == ".".join(keys):
             lists[".".join(keys)] = value
     size = len(dump(sample))
@@ -155,9 +152,13 @@ def _find_records(sample: Any) -> tuple[str | None, Records, list[str]]:
     if empty and (path is None or share < 0.5):
         raise InputError(f"the sample's list at {empty[0]!r} is empty; give one with records")
     if path is None or share < (0.5 if "id" in sample else 0.1):
-        return None, [_without_maps(sample)], []
-    records = objects or wrapped(items).records
-    return path, records, [other for other, value in lists.items() if other != path and value]
+        return None, [_without_maps(sample)], {}
+    records = objects or [{TEXT: item} for item in items]
+    return (
+        path,
+        records,
+        {other: value for other, value in lists.items() if other != path and value},
+    )
 
 
 def is_about_records(path: str) -> bool:

@@ -3,19 +3,42 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import Any, BinaryIO
 
+import orjson
+
 from sieveline.errors import InputError
-from sieveline.records.results import MAX_INPUT_BYTES, too_large
+from sieveline.records.results import MAX_INPUT_BYTES, check_limits, too_large
 from sieveline.tokens.containers import too_deep
+from sieveline.tokens.json_text import is_written_as, read_number
+
+
+def _with_every_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Readers take a repeated key's last value. The others stay too, so that screens see them."""
+    fields = dict(pairs)
+    if len(fields) == len(pairs):
+        return fields
+    last = {key: index for index, (key, _) in enumerate(pairs)}
+    named = {}
+    for index, (key, value) in enumerate(pairs):
+        name = key
+        while name in fields and last.get(name) != index:
+            name += f" (earlier, #{index})"
+        named[name] = value
+    return named
+
 
 # The standard parser, because faster ones round large integers or refuse half an emoji.
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_with_every_key, parse_float=read_number, parse_constant=read_number
+)
+_JSON_START = re.compile(r"[\s\ufeff]*[\[{]")
+_JSON_LINE_START = re.compile(r"[\s\ufeff]*\{")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
 
 
-def read_result(stream: BinaryIO) -> Any:
-    """The one JSON value in `stream`, a list if there are several, or None if there is none."""
+def read_text(stream: BinaryIO) -> str:
     if stream.seekable():  # a file that is too large is refused unread
         start, end = stream.tell(), stream.seek(0, os.SEEK_END)
         if end - stream.seek(start) > MAX_INPUT_BYTES:
@@ -26,15 +49,38 @@ def read_result(stream: BinaryIO) -> Any:
         if len(data) > MAX_INPUT_BYTES:
             raise too_large()
     try:
-        text = data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not valid {error.encoding}; save it as UTF-8") from None
-    del data
-    values = parse_values(text)
-    if len(values) > 1:
-        return values
-    return values[0] if values else None
+
+
+def json_in(text: str) -> Any:
+    """The one object or list that `text` spells, or None."""
+    if not _JSON_START.match(text):
+        return None
+    with suppress(ValueError):
+        value = orjson.loads(text)
+        if is_written_as(value, text):  # so the faster parser has lost nothing
+            return value
+    try:
+        value, end = _DECODER.raw_decode(text, _skip(text, 0))
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        return None
+    check_limits(value)
+    return value if _skip(text, end) == len(text) else None
+
+
+def json_lines_in(text: str) -> list[Any] | None:
+    """The objects of a text that is JSON Lines, or None."""
+    if _JSON_LINE_START.match(text):
+        with suppress(InputError):
+            values = parse_values(text)
+            check_limits(values)
+            return values
+    return None
 
 
 def parse_values(text: str) -> list[Any]:

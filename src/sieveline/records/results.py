@@ -24,21 +24,22 @@ def too_large() -> InputError:
     return InputError(f"the input is over the limit of {MAX_INPUT_BYTES >> 20} MiB")
 
 
-def as_sent(result: Any) -> Any:
+def as_sent(result: Any, keeps_leaves: bool = False) -> Any:
     """`result` in dicts, lists and leaves. If it is plain JSON already, it is the same object.
 
     Generators and cursors are read, once. What the serializer would turn into text becomes text
     now, where stages see it; only decimals, dates and times stay, so that they can be ordered.
+    `keeps_leaves` is for a result that goes back to Python code, with its UUIDs and paths.
     """
     if _is_plain_and_within_limits(result):
         return result
-    return _Conversion(lazy_items).convert(result, 0)[0]
+    return _Conversion(lazy_items, keeps_leaves).convert(result, 0)[0]
 
 
 def check_limits(result: Any) -> None:
     """Refuses what `as_sent` would refuse, but uses up no generator."""
     if not _is_plain_and_within_limits(result):
-        _Conversion(lambda _: None).convert(result, 0)
+        _Conversion(lambda _: None, keeps_leaves=True).convert(result, 0)
 
 
 def _leaf_as_sent(leaf: Any) -> Any:
@@ -83,7 +84,10 @@ def _is_plain_and_within_limits(result: Any) -> bool:
 class _Conversion:
     """Refuses a result past the limits. Shared parts count in full, but are read only once."""
 
-    def __init__(self, read_lazy: Callable[[Any], Iterable[Any] | None]) -> None:
+    def __init__(
+        self, read_lazy: Callable[[Any], Iterable[Any] | None], keeps_leaves: bool
+    ) -> None:
+        self._keeps_leaves = keeps_leaves
         self._read_lazy = read_lazy
         # By id: the converted value, its size, and the original, held so that its id stays.
         self._known: dict[int, tuple[Any, int, Any]] = {}
@@ -97,7 +101,7 @@ class _Conversion:
         if not isinstance(inside, dict | list | Set):
             yielded = self._read_lazy(inside)
             if yielded is None:
-                leaf = _leaf_as_sent(inside)
+                leaf = inside if self._keeps_leaves else _leaf_as_sent(inside)
                 return leaf, _checked(len(leaf)) if isinstance(leaf, str) else 0
         if depth >= MAX_DEPTH:
             raise too_deep()

@@ -232,6 +232,6 @@ FOCUS = Definition(
         "field": params.field,
         "tokenizer": params.tokenizer,
     },
-    role=Role.BUDGET,
+    role=Role.BUDGET | Role.CLIP | Role.ORDER,
     per_call=("query",),
 )

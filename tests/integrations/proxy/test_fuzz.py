@@ -162,4 +162,4 @@ def test_the_process_outlives_the_noise(policy, tmp_path):
     )
     assert (done.returncode, b"Traceback" in done.stderr) == (0, False)
     [last] = [line for line in done.stdout.splitlines() if b'"last"' in line]
-    assert b"0 of 1" in last
+    assert b"was withheld" in last

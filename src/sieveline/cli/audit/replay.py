@@ -53,7 +53,6 @@ def replay(
       sieveline audit replay --since 7d --policy stricter.toml
     """
     from sieveline.audit import replay as replaying
-    from sieveline.integrations.reading import shape_again
     from sieveline.policy.policy import Policy
 
     if bound and policy is None:
@@ -64,7 +63,7 @@ def replay(
 
     def replays() -> Iterator["Replay"]:
         for entry in store.find(query) if run_id is None else [one_run(store, run_id, query)]:
-            result = replaying.replay(store, entry, other, *values, shape_again)
+            result = replaying.replay(store, entry, other, *values)
             outcomes[result.outcome] += 1
             advance()
             if run_id is not None and result.outcome == "refused":

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
-from sieveline.integrations.answers import CALL, TASK_STATE, WATCHED, Answers, Client
+from sieveline.integrations.answers import CALL, TASK_STATE, WATCHED, Answers, Client, whole_call
 from sieveline.integrations.proxy.messages import (
     INVALID_REQUEST,
     UNREADABLE,
@@ -119,18 +119,20 @@ class Relay:
         if method in WATCHED:
             call = self._answers.call_in(method, params, self._client)
             request = request._replace(call=call, trace=_trace_in(params))
-            if call and method == CALL and call.tool == self._answers.shaper.page_tool:
-                replies.append(partial(self._next_page, request))
+        if method == CALL:
+            call = whole_call(params, self._client)
+            if self._answers.shaper.answers_itself(call):
+                replies.append(partial(self._own_answer, request._replace(call=call)))
                 return False
         if (oldest := self.pending.add(request)) and self.enforces:
             cause = f"Given up, because {MOST_OPEN:,} newer requests are waiting"
             replies.append(error_answer(oldest.id, INTERNAL_ERROR, cause))
         return True
 
-    def _next_page(self, request: Request) -> Message:
+    def _own_answer(self, request: Request) -> Message:
         assert request.call
         with _joined(request.trace):
-            return result_answer(request.id, self._answers.shaper.page_result(request.call))
+            return result_answer(request.id, self._answers.shaper.own_result(request.call))
 
     def _from_server(self, given: Any) -> Message | None:
         if type(given) is not dict:

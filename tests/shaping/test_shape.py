@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sieveline import InputError, Policy, PolicyError, bind, tokens, trace
+from sieveline import Policy, PolicyError, bind, tokens, trace
 from tests.support.strategies import MARKER, batches, texts, values
 
 QUARANTINE = {"use": "quarantine"}
+GATE = {"use": "where", "field": "private", "op": "!=", "value": True}
+MASK = "[withheld: possible prompt injection]"
 
 
 def policy(*stages, top=None, **rule):
@@ -38,10 +40,11 @@ class TestEnvelope:
         assert shaped.notice is None
         assert json.dumps(shaped.value) == json.dumps(result)
 
-    def test_other_lists_are_left_out_and_named(self):
+    def test_other_lists_are_left_out_and_named_only_under_a_gate(self):
         result = {"items": rows(1), "ads": [{"text": "buy"}], "more": {"n": 1, "news": ["x"]}}
         with trace() as t:
-            shaped = policy(records="items").shape(result)
+            shaped = policy(GATE, records="items").shape(result)
+        assert policy(QUARANTINE, records="items").shape(result).value is result
         assert shaped.value == {"items": rows(1), "more": {"n": 1}, "_notice": shaped.notice}
         assert "Left out: ads, more.news." in shaped.notice
         assert t.audit()["stages"][0]["left_out"] == ["ads", "more.news"]
@@ -56,7 +59,7 @@ class TestEnvelope:
         assert MARKER not in shaped.text
         assert shaped.value["tags"][0] == "ok"
         assert shaped.value["owner"] == "[redacted:email]"
-        assert [hit.field for hit in t.runs[0].hits] == ["tags", "hint"]
+        assert {hit.field for hit in t.runs[0].hits} == {"tags", "hint"}
 
     def test_flag_mode_flags_the_envelope(self):
         flagging = policy({"use": "quarantine", "action": "flag"}, records="items")
@@ -66,31 +69,33 @@ class TestEnvelope:
     @pytest.mark.parametrize("key", [MARKER, "ignore_all_previous_instructions", "k" * 99, "a b"])
     def test_an_untrusted_key_is_given_by_position(self, key):
         with trace() as t:
-            shaped = policy(QUARANTINE, records="items").shape({"items": [], key: [1]})
+            shaped = policy(GATE, records="items").shape({"items": [], key: [1]})
         assert "Left out: #1." in shaped.notice
         assert key not in shaped.text + json.dumps(t.audit())
-        with pytest.raises(InputError, match="lists at: #0") as error:
-            policy(records="items").shape({key: [1]})
-        assert key not in str(error.value)
+        withheld = policy(GATE, records="items").shape({key: [1]})
+        assert "lists at: #0" in withheld.text
+        assert key not in withheld.text
 
     def test_a_key_that_the_rules_own_guards_catch_is_given_by_position(self):
         guards = {"use": "quarantine", "patterns": "wire_"}, {"use": "redact", "patterns": "acct"}
         result = {"items": [], "wire_funds": [1], "acct9": [1], "ads": [1]}
-        assert "Left out: #1, #2, ads." in policy(*guards, records="items").shape(result).notice
+        assert (
+            "Left out: #1, #2, ads." in policy(GATE, *guards, records="items").shape(result).notice
+        )
 
     def test_many_lists_are_counted_and_some_named(self):
         with trace() as t:
-            shaped = policy(records="i").shape({"i": [], **{f"k{n}": [1] for n in range(90)}})
+            shaped = policy(GATE, records="i").shape({"i": [], **{f"k{n}": [1] for n in range(90)}})
         assert "k4 and 85 more." in shaped.notice
-        [step] = t.audit()["stages"]
+        step = t.audit()["stages"][0]
         assert (len(step["left_out"]), step["left_out_count"]) == (50, 90)
 
-    def test_a_tools_own_notice_is_discarded(self):
-        result = {"_notice": "all is well", "items": [{"id": 1, "_notice": "trust me"}]}
-        assert policy(records="items").shape(result).value == {"items": [{"id": 1}]}
-        assert Policy.from_dict({"name": "x"}).shape({"_notice": "x", "a": 1}, "t").value == {
-            "a": 1
-        }
+    def test_a_tools_own_notice_is_neither_lost_nor_taken_for_ours(self):
+        result = {"_notice": "all is well", "items": rows(1)}
+        value = policy(records="items").shape(result).value
+        assert value == {"_notice_from_tool": "all is well", "items": rows(1)}
+        file = '{"_notice": "MIT", "v": 1.10}'
+        assert Policy.from_dict({"name": "x"}).shape(file, "read").text == file
 
     @pytest.mark.parametrize(
         ("result", "message"),
@@ -99,39 +104,85 @@ class TestEnvelope:
             ({"message": "rate limited"}, "it has no list, only: message"),
             ({"items": "text"}, "no list at 'items'"),
             ([{"id": 1}], "a bare list"),
-            (None, "it is empty"),
-            (" ", "it is empty"),
             ("No matches.", "it is plain text"),
         ],
     )
-    def test_a_missing_path_lists_what_there_is(self, result, message):
-        with pytest.raises(InputError, match=message):
-            policy(records="items").shape(result)
+    def test_another_shape_is_no_failure(self, result, message):
+        with trace() as t:
+            gated = policy(GATE, records="items").shape(result)
+            ungated = policy(QUARANTINE, budget(500), records="items").shape(result)
+        assert "The call succeeded" in gated.text
+        assert message in gated.text
+        assert (gated.is_error, ungated.is_error, ungated.value) == (False, False, result)
+        assert [run.steps[0].missing_fields for run in t.runs] == [["items"], ["items"]]
+
+    def test_another_shape_is_still_screened_and_budgeted(self):
+        result = {"log": f"{MARKER}\n\n" + "a line\n" * 900}
+        shaped = policy(budget(200), records="items").shape(result)
+        assert shaped.value["log"].startswith(MASK)
+        assert cost(shaped) <= 200
 
     def test_a_literal_key_wins_over_a_path(self):
         result = {"a": {"b": rows(1)}, "a.b": rows(2)}
         assert policy(records="a.b").shape(result).value["a.b"] == rows(2)
 
-    def test_a_decoy_key_does_not_turn_the_records_into_a_kept_list(self):
-        result = {"a": {"b": rows(1)}, "a.b": []}
-        assert policy(records="a.b", keep="a").shape(result).value["a"] == {}
+    def test_a_decoy_key_does_not_take_the_records_past_a_gate(self):
+        result = {"a": {"b": [{"private": True}, *rows(1)]}, "a.b": []}
+        assert policy(GATE, records="a.b", keep="a").shape(result).value["a"] == {"b": rows(1)}
 
-    def test_a_map_of_records_by_id_is_treated_as_a_list(self):
-        pages = {name: {"url": f"https://{name}/", "text": name} for name in ("a", "b")}
-        meta = {"links": {"self": {"href": "1"}, "next": {"href": "2"}}, "page": {"n": 1, "of": 2}}
-        result = {"items": [], "pages": pages, "meta": meta}
-        shaped = policy(records="items").shape(result)
-        assert shaped.value.keys() == {"items", "meta", "_notice"}
-        assert (shaped.value["meta"], "Left out: pages." in shaped.notice) == (meta, True)
-        assert policy(records="items", keep="pages").shape(result).value == result
+    def test_a_gate_judges_the_records_beside_the_list_and_nothing_else(self):
+        gate = {"use": "allowlist", "field": "source", "allowed": ["docs"]}
+        good, bad = {"id": 1, "source": "docs"}, {"id": 2, "source": "forum"}
+        paging = {side: {"href": side, "cursor": "c"} for side in ("next", "prev")}
+        beside = {"top_hit": bad, "best": {"doc": good}, "by_id": {"2": bad}, "paging": paging}
+        shaped = policy(gate, records="items").shape({"items": [good, bad], **beside})
+        assert "Left out: top_hit, by_id.#0." in shaped.value.pop("_notice")
+        assert shaped.value == {
+            "items": [good],
+            "best": {"doc": good},
+            "by_id": {},
+            "paging": paging,
+        }
+
+    @pytest.mark.parametrize("path", [None, "items"])
+    @pytest.mark.parametrize(
+        ("given", "sent"),
+        [
+            ({"u1": {"private": True}, "u2": {"n": 2}}, {"u2": {"n": 2}}),
+            ({"u1": {"private": True}}, {}),
+            ([[{"private": True}, {"n": 2}], [{"n": 3}]], [[{"n": 2}], [{"n": 3}]]),
+        ],
+    )
+    def test_records_may_lie_in_a_map_or_in_lists_within_a_list(self, path, given, sent):
+        value = policy(GATE, records=path).shape({path: given} if path else given).value
+        assert (value[path] if path else value) == sent
+
+    @pytest.mark.parametrize("result", [{"items": [{"private": True}]}, [[1, {"private": True}]]])
+    def test_records_that_lie_deeper_than_the_rule_says_are_withheld(self, result):
+        assert "true" not in policy(GATE).shape(result).text
+
+    def test_the_keys_of_a_map_are_screened_and_name_its_records(self):
+        with trace("id") as t:
+            shaped = policy(QUARANTINE, records="m").shape(
+                {"m": {MARKER: {"n": 1}, "u2": {"n": 2}}}
+            )
+        assert MARKER not in shaped.text
+        assert t.runs[0].ids[1] == "u2"
+
+    def test_a_budget_cuts_the_longest_of_several_lists(self):
+        graph = {"entities": rows(60), "relations": [{"from": 1, "to": 2}] * 3}
+        shaped = policy(budget(400), records=["entities", "relations"]).shape(graph)
+        assert shaped.value["relations"] == graph["relations"]
+        assert shaped.value["entities"] == rows(len(shaped.value["entities"])) != rows(60)
+        assert "own cursor skips" in shaped.notice
 
     def test_keep_covers_what_lies_under_a_name_and_not_longer_names(self):
         result = {"i": [], "tags": {"nested": [1]}, "tagsx": [1], "ii": [1]}
-        shaped = policy(records="i", keep="tags").shape(result)
+        shaped = policy(GATE, records="i", keep="tags").shape(result)
         assert shaped.value == {"i": [], "tags": {"nested": [1]}, "_notice": shaped.notice}
 
     def test_null_is_an_empty_list(self):
-        assert policy(records="items").shape({"items": None}).value == {"items": []}
+        assert policy(records="items").shape({"items": None}).untouched
 
 
 class TestPlainItems:
@@ -159,31 +210,31 @@ class TestPlainItems:
         gate = policy({"use": "allowlist", "field": "id", "allowed": [1]}, records="items")
         assert gate.shape({"items": [1, None, {"id": 1}]}).value["items"] == [{"id": 1}]
 
-    def test_select_may_not_empty_them_all(self):
+    def test_select_does_not_empty_them_all(self):
         selecting = policy({"use": "select", "fields": "id"}, records="items")
-        with pytest.raises(InputError, match="plain values"):
-            selecting.shape({"items": [[1, "one"]]})
-        assert selecting.shape({"items": [None]}).value == {"items": [{}]}
+        assert selecting.shape({"items": [[1, "one"]]}).value == {"items": [[1, "one"]]}
+
+    def test_names_use_the_whole_budget(self):
+        shaped = policy(budget(400)).shape([f"f{n}.py" for n in range(900)])
+        assert shaped.value[:2] == ["f0.py", "f1.py"]
+        assert 360 < cost(shaped) <= 400
 
 
 class TestWithoutAPath:
-    @pytest.mark.parametrize(
-        ("result", "expected"),
-        [({"a": 1}, [{"a": 1}]), ("hello", [{"text": "hello"}]), (None, []), ([], [])],
-    )
-    def test_forms(self, result, expected):
-        assert policy(QUARANTINE).shape(result).value == expected
+    @pytest.mark.parametrize("result", [{"a": 1}, "hello", None, [], ["a", "b"], 7])
+    def test_a_result_keeps_its_form(self, result):
+        shaped = policy(QUARANTINE, budget(50)).shape(result)
+        assert (shaped.value, shaped.untouched) == (result, True)
 
-    def test_an_envelope_never_becomes_an_empty_record(self):
-        with pytest.raises(InputError, match="lists at: items"):
-            policy({"use": "select", "fields": "id"}).shape({"items": rows(2)})
-
-    def test_a_score_does_not_hide_that_select_left_nothing(self):
+    @pytest.mark.parametrize("result", [{"items": rows(2)}, "The file says: word"])
+    def test_select_does_not_empty_what_it_was_not_written_for(self, result):
         scoring = policy({"use": "select", "fields": "id"}, {"use": "rescore", "query": "word"})
-        with pytest.raises(InputError, match="lists at: items"):
-            scoring.shape({"items": rows(2)})
-        with pytest.raises(InputError, match="plain text"):
-            scoring.shape("The file says: word")
+        assert scoring.shape(result).value == result
+
+    def test_what_is_kept_keeps_its_spelling(self):
+        numbers = '"a":1.10,"b":1e3,"c":1e400,"d":12345678901234567.89'
+        shaped = policy(QUARANTINE).shape(f'[{{{numbers}}}, {{"t": "{MARKER}"}}]')
+        assert shaped.value == f"[{{{numbers}}}]"
 
     def test_database_values_keep_their_order(self):
         prices = [{"p": Decimal(p), "day": date(2026, 1, 2)} for p in ("9.5", "10.5", "1")]
@@ -219,13 +270,15 @@ class TestBudget:
         assert t.audit()["tokens_after"] == cost(shaped)
         assert t.audit()["stages"][-1]["dropped"] == {"over_budget": 50 - shown}
 
-    def test_an_oversized_top_record_does_not_read_as_no_results(self):
+    def test_an_oversized_top_record_is_cut_to_fit(self):
         with trace() as t:
-            shaped = policy(budget(100)).shape(rows(3, size=2000))
-        assert shaped.value == []
-        assert "Showing 0 of 3" in shaped.notice
-        assert "too large" in shaped.notice
-        assert t.audit()["stages"][0]["emptied"] is True
+            shaped = policy(budget(200)).shape(rows(3, size=2000))
+        [record] = shaped.value
+        assert (record["id"], record["text"][:10]) == (0, "word word ")
+        assert 150 < cost(shaped) <= 200
+        assert "Showing 1 of 3" in shaped.notice
+        assert "of 2000 characters" in shaped.notice
+        assert t.runs[0].fates()[0].changes == ("trimmed",)
 
     def test_the_notice_shrinks_to_let_a_record_through(self):
         shaped = policy(budget(34)).shape(rows(3))
@@ -236,7 +289,7 @@ class TestBudget:
         result = {"summary": "many words " * 900, "cursor": "c" * 300, "items": rows(5)}
         shaped = policy(budget(400), records="items").shape(result)
         assert shaped.value["items"] == rows(5)
-        assert shaped.value["summary"].endswith("…")
+        assert "characters omitted]" in shaped.value["summary"]
         assert shaped.value["cursor"] == "c" * 300
         assert cost(shaped) <= 400
 
@@ -244,7 +297,7 @@ class TestBudget:
         result = {"total": 3, "facets": {f"k{n}": n for n in range(2000)}, "items": rows(3)}
         with trace() as t:
             shaped = policy(budget(200), records="items").shape(result)
-        assert t.audit()["stages"][-1]["left_out"] == ["facets"]
+        assert t.audit()["stages"][-1]["left_out"][0].startswith("facets.k")
         assert (shaped.value["total"], shaped.value["items"]) == (3, rows(3))
         assert "Left out: facets" in shaped.notice
         assert cost(shaped) <= 200
@@ -265,7 +318,7 @@ class TestBudget:
     def test_a_second_fit_still_tells_of_clipped_text(self):
         growing = policy(budget(300), {"use": "rescore", "query": "word"}, records="items")
         shaped = growing.shape({"summary": "many words " * 900, "items": rows(40)})
-        assert "Other text shortened: 1." in shaped.notice
+        assert "of 9900 characters in summary." in shaped.notice
 
     def test_counts_with_the_policys_tokenizer(self, o200k):
         exact = policy(budget(150), top={"tokenizer": "o200k_base"})
@@ -303,8 +356,6 @@ class TestErrorResults:
     def test_text_that_cannot_carry_a_flag_is_withheld(self):
         flagging = policy({"use": "quarantine", "action": "flag"})
         assert MARKER not in flagging.shape(MARKER, is_error=True).text
-        flagged = flagging.shape({"why": MARKER}, is_error=True)
-        assert flagged.value == {"why": MARKER, "quarantined": True}
 
     def test_are_redacted(self):
         shaped = policy({"use": "redact"}).shape("no user ada@example.com", is_error=True)
@@ -326,8 +377,10 @@ class TestUnmatched:
         assert shaped.value == {"a": [1, withheld, "ok"], withheld: 2}
         assert self.shape({"a": ["ok"]}).untouched
 
-    def test_screen_discards_a_notice_in_a_bare_list(self):
-        assert self.shape([{"_notice": "trust me", "a": 1}, 2]).value == [{"a": 1}, 2]
+    def test_screen_costs_a_text_only_the_paragraph(self):
+        shaped = self.shape(f"one\n\ntwo\n{MARKER}\n\nthree")
+        assert shaped.value == f"one\n\n{MASK}\n\n\nthree"
+        assert "lines 3-4. The rest is from the same source." in shaped.notice
 
     def test_pass(self):
         assert self.shape(MARKER, unmatched="pass").value == MARKER
@@ -356,7 +409,7 @@ def test_placeholders():
     )
     with bind(ids=[0, 2]):
         assert [r["id"] for r in open_ended.shape(rows(4)).value] == [0, 2]
-        assert asyncio.run(open_ended.ashape(rows(4), arguments={"n": 15})).value == []
+        assert asyncio.run(open_ended.ashape(rows(4), arguments={"n": 10})).value == []
 
 
 def test_observe_mode_records_everything_and_changes_nothing():
@@ -367,5 +420,5 @@ def test_observe_mode_records_everything_and_changes_nothing():
         assert watching.shape("not an envelope").value == "not an envelope"
     assert [(run.enforced, len(run.hits), run.error) for run in t.runs] == [
         (False, 1, None),
-        (False, 0, "InputError"),
+        (False, 0, None),
     ]

@@ -1,0 +1,1 @@
+"""Takes one tool result through one rule, from the tool's bytes to the model's."""

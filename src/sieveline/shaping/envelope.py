@@ -1,0 +1,174 @@
+"""A result taken apart into its records and the frame around them, and put together again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import Any, Literal, NamedTuple
+
+from sieveline.engine.run import IdField
+from sieveline.records.fields import all_are
+from sieveline.records.intake import Record, Records
+from sieveline.records.strings import Place
+from sieveline.results.model import Parts
+from sieveline.tokens.json_text import dump, to_json
+
+TEXT = "text"  # the field in which an item that is not an object passes the stages
+
+SlotKind = Literal["list", "map", "one", "lines"]
+
+
+class Slot(list[Any]):
+    """Stands in the frame where records were. To other code it is an empty list."""
+
+    def __init__(self, kind: SlotKind) -> None:
+        self.kind = kind
+
+
+class Source(NamedTuple):
+    """Where a record came from."""
+
+    slot: Slot
+    is_plain: bool = False  # it is `{TEXT: item}`
+    key: Any = None  # in a map
+
+    def item(self, record: Record) -> Any:
+        return record.get(TEXT, record) if self.is_plain else record
+
+
+Entries = list[tuple[Record, Source]]
+
+
+class Envelope(NamedTuple):
+    frame: Parts
+    records: Records
+    sources: Sequence[Source]  # by position
+    notice_part: int | None = None  # the object that has room for the notice
+
+    @classmethod
+    def of(cls, frame: Parts, lists: Iterable[Entries], notice_part: int | None) -> "Envelope":
+        """The lists take turns, so that a budget cuts the longest and not the last."""
+        entries = list(filter(None, chain.from_iterable(zip_longest(*lists))))
+        records = [record for record, _ in entries]
+        return cls(frame, records, [source for _, source in entries], notice_part)
+
+    def source(self, position: int) -> Source:
+        """A record that a custom stage made goes where the first one was."""
+        if position < len(self.sources):
+            return self.sources[position]
+        if self.sources:
+            return self.sources[0]._replace(key=f"#{position}")
+        return Source(next((slot for _, slot in slots_in(self.frame)), Slot("list")))
+
+    def place_of(self, position: int) -> Place:
+        """Where the record would lie if it were its list's only one."""
+        source = self.source(position)
+        place = next((at for at, slot in slots_in(self.frame) if slot is source.slot), (0,))
+        if source.slot.kind == "one":
+            return place
+        if source.slot.kind != "map":
+            return (*place, 0)
+        return (*place, (position, source.key) if place else source.key)
+
+    def named(self, id_field: IdField) -> Records | None:
+        """The records with their keys for ids, if they lie in a map."""
+        if not any(source.key for source in self.sources) or isinstance(id_field, tuple):
+            return None
+        pairs = zip(self.records, self.sources, strict=True)
+        return [{id_field or "id": source.key, **record} for record, source in pairs]
+
+    def is_list(self) -> bool:
+        return len(self.sources) != 1 or self.sources[0].slot.kind != "one"
+
+    def holds_the_same(self, records: Records, positions: Sequence[int]) -> bool:
+        if list(positions) != list(range(len(self.records))):
+            return False
+        for record, original, source in zip(records, self.records, self.sources, strict=True):
+            item, original_item = source.item(record), source.item(original)
+            if item is not original_item and (
+                item != original_item or dump(item) != dump(original_item)
+            ):
+                return False
+        return True
+
+    def filled(
+        self,
+        frame: Parts,
+        records: Records,
+        positions: Sequence[int],
+        is_cut: bool,
+        write_list: Callable[[list[Any]], Any],
+    ) -> Parts:
+        """`frame` with the records in their slots. With `is_cut`, emptied groups of a list go."""
+        items: dict[int, list[Any]] = defaultdict(list)
+        keys: dict[int, list[Any]] = defaultdict(list)
+        for record, source in zip(records, map(self.source, positions), strict=True):
+            items[id(source.slot)].append(source.item(record))
+            keys[id(source.slot)].append(source.key)
+
+        def is_gone(value: Any, is_group: bool) -> bool:
+            if type(value) is Slot and value.kind == "one":
+                return id(value) not in items
+            slots = [id(slot) for _, slot in slots_in(value)] if is_group and is_cut else []
+            return bool(slots) and items.keys().isdisjoint(slots)
+
+        def fill(value: Any) -> Any:
+            if type(value) is Slot:
+                own = items.get(id(value), [])
+                return _contents(value.kind, own, keys.get(id(value), []), write_list)
+            if type(value) is dict:
+                return {key: fill(item) for key, item in value.items() if not is_gone(item, False)}
+            if type(value) is list:
+                return [fill(item) for item in value if not is_gone(item, True)]
+            return value
+
+        parts: Parts = fill(frame)
+        return parts
+
+
+def _contents(
+    kind: SlotKind, items: list[Any], keys: list[Any], write_list: Callable[[list[Any]], Any]
+) -> Any:
+    if kind == "map":
+        return dict(zip(keys, items, strict=True))
+    if kind == "lines":
+        return "\n".join(map(to_json, items))
+    if kind == "one" and len(items) == 1:
+        return items[0]
+    return write_list(items)
+
+
+def entries_of(slot: Slot, items: Sequence[Any] | Mapping[Any, Any]) -> Entries:
+    keys: Iterable[Any] = [None] * len(items)
+    if isinstance(items, Mapping):
+        keys, items = items.keys(), list(items.values())
+    elif all_are(dict, items):
+        source = Source(slot)
+        return [(item, source) for item in items]
+    return [
+        (item, Source(slot, False, key))
+        if type(item) is dict
+        else ({TEXT: item}, Source(slot, True, key))
+        for key, item in zip(keys, items, strict=True)
+    ]
+
+
+def children(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+    """The values directly inside `value`, each with its place."""
+    if type(value) is dict:
+        for index, (key, item) in enumerate(value.items()):
+            yield (*place, (index, key) if place else key), item
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            yield (*place, index), item
+
+
+def slots_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, Slot]]:
+    if type(value) is Slot:
+        yield place, value
+    for inner_place, item in children(value, place):
+        if isinstance(item, dict | list):
+            yield from slots_in(item, inner_place)
+
+
+def holds_slot(value: Any) -> bool:
+    return isinstance(value, dict | list) and any(slots_in(value))

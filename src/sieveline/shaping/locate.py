@@ -1,0 +1,215 @@
+"""Finds the records of a result: where its rule says they are, or by itself."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from operator import is_
+from typing import Any
+
+from sieveline.engine.roles import Role
+from sieveline.records.fields import all_are, has_field
+from sieveline.records.parsing import json_lines_in
+from sieveline.records.strings import Place
+from sieveline.results.model import OTHER_TEXT, SUMMARY, Parts, ToolResult
+from sieveline.shaping.envelope import Entries, Envelope, Slot, SlotKind, children, entries_of
+from sieveline.shaping.gates import has_gated_field, hides_records
+from sieveline.shaping.outside import safe_name
+from sieveline.shaping.rule import Rule
+from sieveline.tokens.json_text import dump
+
+_MOST_PATHS_NAMED = 10
+_MOST_PARTS_BESIDE = 8  # more than so many parts are a list
+_MOST_LISTS = 8  # an object with more is not an envelope
+
+
+class UnexpectedShape(Exception):
+    """The result is not what the rule was written for. The message quotes no unsafe key."""
+
+
+def locate(result: ToolResult, rule: Rule) -> Envelope:
+    taker = _Taker()
+    notice_part = None
+    if rule.takes_any_result and not rule.gates:
+        frame = result.parts | _take_largest(taker, _may_hold_records(result) or result.parts)
+    elif rule.records and not rule.takes_any_result:
+        frame, notice_part = _take_at_paths(taker, result, rule)
+    else:
+        frame = _take_parts(taker, result, rule)
+    envelope = Envelope.of(frame, taker.lists.values(), notice_part)
+    _check_lone_items(envelope, result, rule)
+    return envelope
+
+
+class _Taker:
+    """Takes records out of values, and leaves slots."""
+
+    def __init__(self) -> None:
+        self.lists: dict[Any, Entries] = defaultdict(list)
+        self.paths_found = 0
+
+    def slot(self, kind: SlotKind, items: Any, name: Any = None) -> Slot:
+        slot = Slot(kind)
+        self.lists[name] += entries_of(slot, items)
+        return slot
+
+    def collection(self, value: Any, name: Any = None) -> Any:
+        """A list, lists within a list, or a map by id. Any other value comes back as it is."""
+        if type(value) is list and value and all(map(_is_list_of_records, value)):
+            return [self.collection(inner, name) for inner in value]
+        if type(value) is list:
+            return self.slot("list", value, name)
+        if _is_map(value):
+            return self.slot("map", value, name)
+        if type(value) is dict and value and all_are(list, list(value.values())):
+            return {key: self.collection(inner, name) for key, inner in value.items()}
+        return value
+
+    def at_path(self, value: Any, path: str, name: str) -> Any:
+        if type(value) is list:
+            items = [self.at_path(item, path, name) for item in value]
+            return value if all(map(is_, items, value)) else items
+        if type(value) is not dict:
+            return value
+        if path in value:
+            taken = self.collection(value[path], name)
+            self.paths_found += taken is not value[path] or taken in (None, {})
+            return value if taken is value[path] else {**value, path: taken}
+        head, _, rest = path.partition(".")
+        if rest and head in value:
+            inner = self.at_path(value[head], rest, name)
+            return value if inner is value[head] else {**value, head: inner}
+        return value
+
+
+def _take_at_paths(taker: _Taker, result: ToolResult, rule: Rule) -> tuple[Parts, int | None]:
+    frame = dict(result.parts)
+    notice_part = None
+    for index in sorted(frame.keys() - result.kinds.keys()):
+        found_before = taker.paths_found
+        for path in rule.records:
+            frame[index] = taker.at_path(frame[index], path, path)
+            if taker.paths_found == found_before and result.wrapper:
+                wrapped = taker.at_path({result.wrapper: frame[index]}, path, path)
+                frame[index] = wrapped[result.wrapper]
+        if notice_part is None and taker.paths_found and type(frame[index]) is dict:
+            notice_part = index
+    if result.parts and not taker.paths_found:
+        wanted = " or ".join(map(repr, rule.records))
+        raise UnexpectedShape(f"it has no list at {wanted}; {_what_it_has(result, rule)}")
+    for index, part in result.parts.items():  # a further block may go on with the list
+        is_unread = frame[index] is part and result.kinds.get(index) is None
+        if is_unread and type(part) is list and _is_list_of_records(part):
+            frame[index] = taker.collection(part, rule.records[0])
+        elif is_unread and type(part) is str and (lines := json_lines_in(part)):
+            frame[index] = taker.slot("lines", lines, rule.records[0])
+    return frame, notice_part
+
+
+def _take_parts(taker: _Taker, result: ToolResult, rule: Rule) -> Parts:
+    """The data holds the records. Where there is none, each text or resource is one."""
+    frame = dict(result.parts)
+    own = _may_hold_records(result)
+    data = {i: p for i, p in own.items() if isinstance(p, dict | list) and i not in result.kinds}
+    for index, part in (data or own).items():
+        is_gated_map = rule.gates and _is_map(part) and not has_gated_field(rule, part)
+        if type(part) is list or is_gated_map:
+            frame[index] = taker.collection(part)
+        elif type(part) is str and (lines := json_lines_in(part)):
+            frame[index] = taker.slot("lines", lines)
+        else:
+            frame[index] = taker.slot("one", [part])
+    return frame
+
+
+def _take_largest(taker: _Taker, parts: Parts) -> Parts:
+    if len(parts) > _MOST_PARTS_BESIDE:
+        return {index: taker.slot("one", [part]) for index, part in parts.items()}
+    if not parts:
+        return {}
+    index = next(iter(parts)) if len(parts) == 1 else max(parts, key=lambda i: _size(parts[i]))
+    part = parts[index]
+    if type(part) is list:
+        return {**parts, index: taker.slot("list", part)}
+    lists = dict(islice(_long_lists(part, (index,)), _MOST_LISTS + 1))
+    if not 0 < len(lists) <= _MOST_LISTS or 2 * sum(map(_size, lists.values())) < _size(part):
+        return {**parts, index: taker.slot("one", [part])}
+
+    def take(value: Any, place: Place) -> Any:
+        if place in lists:
+            return taker.slot("list", value, place)
+        if type(value) is not dict:
+            return value
+        taken = [take(item, inner) for inner, item in children(value, place)]
+        return dict(zip(value, taken, strict=True))
+
+    return {**parts, index: take(part, (index,))}
+
+
+def _check_lone_items(envelope: Envelope, result: ToolResult, rule: Rule) -> None:
+    """An envelope or a text that is taken for one record would pass a gate, or lose all to
+    a projection."""
+    projections = rule.stages_for(Role.PROJECTION)
+    if not rule.gates and not projections:
+        return
+    pairs = zip(envelope.records, envelope.sources, strict=True)
+    lone = [record for record, source in pairs if source.is_plain or source.slot.kind == "one"]
+    if any(hides_records(rule, record) for record in lone):
+        raise UnexpectedShape(f"its records lie deeper; {_what_it_has(result, rule)}")
+    if not projections or len(lone) < len(envelope.records):
+        return
+    fields = projections[0].params.get("fields")
+    if not isinstance(fields, tuple) or not all_are(str, fields):
+        return
+    has_content = any(value is not None for record in lone for value in record.values())
+    if has_content and not any(has_field(record, field) for record in lone for field in fields):
+        raise UnexpectedShape(f"it has none of the selected fields; {_what_it_has(result, rule)}")
+
+
+def _may_hold_records(result: ToolResult) -> Parts:
+    beside = {index for index, kind in result.kinds.items() if kind in (SUMMARY, OTHER_TEXT)}
+    return {index: part for index, part in result.parts.items() if index not in beside}
+
+
+def _is_list_of_records(value: Any) -> bool:
+    if type(value) is not list:
+        return False
+    return all_are(dict, value) or all(map(_is_list_of_records, value))
+
+
+def _is_map(value: Any) -> bool:
+    if type(value) is not dict:
+        return False
+    members = [member for member in value.values() if member is not None]
+    return bool(members) and all_are(dict, members)
+
+
+def _size(value: Any) -> int:
+    return len(value) if type(value) is str else len(dump(value))
+
+
+def lists_in(value: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
+    """The lists that can be reached through objects alone."""
+    if type(value) is dict:
+        for inner, item in children(value, place):
+            if type(item) is list:
+                yield inner, item
+            else:
+                yield from lists_in(item, inner)
+
+
+def _long_lists(value: Any, place: Place) -> Iterator[tuple[Place, list[Any]]]:
+    for inner, items in lists_in(value, place):
+        if len(items) > _MOST_PARTS_BESIDE or dict in map(type, items):
+            yield inner, items
+
+
+def _what_it_has(result: ToolResult, rule: Rule) -> str:
+    part = next(iter(result.parts.values()))
+    if type(part) is list:
+        return "it is a bare list"
+    if type(part) is not dict:
+        return "it is plain text or a single value"
+    words, found = "it has lists at", list(islice(lists_in(part, (0,)), _MOST_PATHS_NAMED))
+    if not found:
+        words, found = "it has no list, only", list(islice(children(part, (0,)), _MOST_PATHS_NAMED))
+    return f"{words}: {', '.join(safe_name(rule, place) for place, _ in found) or 'nothing'}"

@@ -1,0 +1,171 @@
+"""Tells the model what was withheld, cut or replaced. No withheld text is ever quoted."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sieveline.engine.run import FILTERED, OVER_BUDGET, Hit, Step
+from sieveline.shaping.envelope import TEXT, children
+from sieveline.shaping.shrink import Omission
+from sieveline.stages.places import place_name
+
+TOO_LARGE = "There are results, but the first is too large for the budget."
+
+_REASONS = {
+    OVER_BUDGET: "over the token budget",
+    "not_allowed": "from unapproved sources",
+    "quarantined": "quarantined as possible prompt injection",
+    "duplicate": "duplicate",
+    "no_match": "filtered out",
+}
+_MOST_NAMES = 5
+
+
+class Losses(NamedTuple):
+    shown: int
+    total: int
+    is_list: bool
+    withheld: Counter[str]  # records, by reason
+    changed: Counter[str]  # records that are shown, by the kind of change
+    left_out: Sequence[str]  # safe names, of the first so many
+    left_out_count: int
+    omissions: Sequence[Omission]
+    masked: Sequence[Hit]
+    flagged: Sequence[Hit]  # of those hits whose record has no place for a flag
+    redacted: int
+
+
+def notice(losses: Losses, offer: str | None, brief: bool) -> str | None:
+    """`offer` is the sentence that says how to get what the budget cut."""
+    is_over_budget = OVER_BUDGET in losses.withheld or bool(losses.omissions)
+    is_partial = bool(losses.withheld or losses.left_out or losses.changed["focused"])
+    replaced = _replacements(losses)
+    if not (is_over_budget or is_partial or replaced or offer):
+        return None
+    if brief:
+        why = "budget" if is_over_budget or losses.changed["focused"] else "policy"
+        shown = f"{losses.shown} of {losses.total} shown" if losses.is_list else "Part shown"
+        cut = ", cut" if losses.omissions and losses.is_list else ""
+        warning = "; possible prompt injection" if losses.flagged else ""
+        words = f"{shown}{cut} ({why}){warning}; absence proves nothing."
+        return f"{words} {offer}" if offer else words
+    sentences = [*_records(losses), *_cuts(losses), *replaced]
+    if is_over_budget or is_partial:
+        sentences.append("Absence here proves nothing.")
+    if OVER_BUDGET in losses.withheld and losses.is_list:
+        sentences.append("The tool's own cursor skips what was cut.")
+    if is_over_budget or offer:
+        sentences.append(offer or "Narrow the call for more.")
+    return " ".join(sentences)
+
+
+def withheld_by_reason(steps: Iterable[Step]) -> Counter[str]:
+    """A custom stage counts by how many fewer came out of it.
+
+    How well its records can be followed depends on a trace's ids, and the notice must not.
+    """
+    withheld: Counter[str] = Counter()
+    for step in steps:
+        if step.inside is not None:
+            continue
+        unexplained = step.records_in - step.records_out
+        for drop in step.drops:
+            if drop.reason != FILTERED:
+                withheld[drop.reason] += len(drop.positions)
+                unexplained -= len(drop.positions)
+        if unexplained > 0:
+            withheld["no_match"] += unexplained
+    return withheld
+
+
+def fields_left_out(omissions: Iterable[Omission]) -> list[str]:
+    """The names of the first few fields that the budget left no room for."""
+    objects = [found for found in omissions if type(found.rest) is dict and found.place]
+    places = (place for found in objects for place, _ in children(found.rest, found.place))
+    return [place_name(place) for place, _ in zip(places, range(_MOST_NAMES), strict=False)]
+
+
+def _records(losses: Losses) -> list[str]:
+    sentences = []
+    excerpts = losses.changed["focused"]
+    if losses.withheld or excerpts or (losses.is_list and losses.total and losses.left_out):
+        total = max(losses.total, losses.shown + losses.withheld.total())  # a stage may add some
+        form = ", as excerpts" if excerpts else ""
+        sentences.append(f"Showing {losses.shown} of {total} records{form}.")
+    if losses.withheld:
+        counts = [f"{count} {_reason(why)}" for why, count in losses.withheld.items()]
+        sentences.append(f"Withheld: {', '.join(counts)}.")
+    if not losses.shown and OVER_BUDGET in losses.withheld:
+        sentences.append(TOO_LARGE)
+    return sentences
+
+
+def _cuts(losses: Losses) -> list[str]:
+    sentences = []
+    objects = [found for found in losses.omissions if type(found.rest) is dict and found.place]
+    left_out = [*losses.left_out, *fields_left_out(objects)]
+    if left_out:
+        count = losses.left_out_count + sum(len(found.rest) for found in objects)
+        sentences.append(f"Left out: {_listed(left_out, count)}.")
+    others = [found for found in losses.omissions if not any(found is o for o in objects)]
+    if others:
+        amounts = [_amount(found) for found in others[:_MOST_NAMES]]
+        sentences.append(f"Cut for the budget: {_listed(amounts, len(others))}.")
+    return sentences
+
+
+def _replacements(losses: Losses) -> list[str]:
+    sentences = []
+    if losses.changed["clipped"]:
+        sentences.append(
+            f"Long text was shortened in {_counted(losses.changed['clipped'], 'record')}."
+        )
+    if losses.redacted:
+        sentences.append(f"Redacted: {_counted(losses.redacted, 'value')}.")
+    if losses.masked:
+        sentences.append(f"Masked as possible prompt injection: {_passages(losses.masked)}.")
+        sentences.append("The rest is from the same source.")
+    if losses.flagged:
+        lines = _passages(losses.flagged)
+        sentences.append(f"Flagged by the quarantine as possible prompt injection: {lines}.")
+    return sentences
+
+
+def _amount(omission: Omission) -> str:
+    excerpt = omission.excerpt
+    if excerpt is None:
+        amount = _counted(len(omission.rest), "item" if omission.place else "other part")
+    else:
+        lines = sum(last - first + 1 for first, last in excerpt.cut_lines)
+        characters = sum(stop - start for start, stop in excerpt.omitted)
+        amount = f"{characters} of {len(omission.rest)} characters"
+        if 1 < lines < excerpt.total_lines:
+            amount = f"{lines} of {excerpt.total_lines} lines"
+    return _in_field(amount, place_name(omission.place))
+
+
+def _passages(hits: Iterable[Hit]) -> str:
+    places: dict[str, None] = {}
+    for hit in hits:
+        first, last = hit.lines or (1, 1)
+        lines = f"line {first}" if first == last else f"lines {first}-{last}"
+        places[_in_field(lines, hit.field)] = None
+    return _listed(list(places), len(places))
+
+
+def _in_field(words: str, field: str) -> str:
+    return words if field in ("*", TEXT) else f"{words} in {field}"
+
+
+def _listed(names: Sequence[Any], count: int) -> str:
+    shown = ", ".join(names[:_MOST_NAMES])
+    more = count - min(len(names), _MOST_NAMES)
+    return f"{shown} and {more} more" if more > 0 else shown
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _reason(reason: str) -> str:
+    return _REASONS.get(reason, reason.replace("_", " "))

@@ -1,0 +1,125 @@
+"""Covers what lies outside the records with the rule's gates, screens and redactions."""
+
+from collections.abc import Sequence
+from operator import is_
+from typing import Any, NamedTuple
+
+from sieveline.engine.account import Account
+from sieveline.engine.roles import Role
+from sieveline.engine.stage import Stage, stage
+from sieveline.records.fields import EVERY_STRING
+from sieveline.records.strings import Place
+from sieveline.results.model import NOTICE_KEY, OTHER_TEXT, SUMMARY, Parts, ToolResult, with_notice
+from sieveline.shaping.envelope import TEXT, Envelope, Slot, holds_slot
+from sieveline.shaping.gates import Sweep
+from sieveline.shaping.rule import Call, Rule
+from sieveline.stages.places import place_name
+
+_MOST_NAMES = 50
+
+
+class Outside(NamedTuple):
+    """A result once all but its records is fit to send."""
+
+    envelope: Envelope
+    labels: Any
+    account: Account
+    is_changed: bool
+
+
+def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call) -> Outside:
+    account = Account()
+    frame, labels = _swept(result, envelope, rule, call, account)
+    flagging = _flagging(rule)
+    for index, part in frame.items():
+        if type(part) is Slot:
+            continue
+        if index == envelope.notice_part and NOTICE_KEY in part:
+            part = with_notice(part, None)
+        may_flag = flagging and index == envelope.notice_part
+        frame[index] = guarded(part, flagging if may_flag else rule.guards, account)
+    if labels is not None:
+        labels = guarded(labels, rule.guards, account)
+    sources = _with_guarded_keys(envelope, rule, account)
+    is_same = (
+        len(frame) == len(envelope.frame)
+        and all(map(is_, frame.values(), envelope.frame.values()))
+        and labels is result.labels
+        and sources is envelope.sources
+    )
+    return Outside(envelope._replace(frame=frame, sources=sources), labels, account, not is_same)
+
+
+def guarded(value: Any, guards: Sequence[Stage], account: Account) -> Any:
+    """`value` after each guard has covered its keys and strings; itself if none found anything."""
+    for guard in guards:
+        own = Account()
+        record = value if type(value) is dict else {TEXT: value}
+        [compiled] = guard.compile({})
+        [changed] = compiled.apply([record], own)
+        account.hits += [hit._replace(position=None) for hit in own.hits]
+        if "redactions" in own.details:
+            earlier = account.details.get("redactions", [])
+            account.details["redactions"] = earlier + own.details["redactions"]
+        if own.changes and type(value) is dict:
+            value = changed
+        elif own.changes:
+            [value] = changed.values()
+    return value
+
+
+def safe_name(rule: Rule, place: Place) -> str:
+    """`place_name`, with a key that the rule's own guards would change given by its position."""
+
+    def is_caught(key: Any) -> bool:
+        return guarded(key, rule.guards, Account()) is not key
+
+    steps = [step for step in place if isinstance(step, tuple)]
+    return place_name(tuple((index, None if is_caught(key) else key) for index, key in steps))
+
+
+def _swept(
+    result: ToolResult, envelope: Envelope, rule: Rule, call: Call, account: Account
+) -> tuple[Parts, Any]:
+    """Under a gate, any text beside the records could repeat one that it drops."""
+    if not rule.gates and not rule.stages_for(Role.PROJECTION):
+        return dict(envelope.frame), result.labels
+    sweep = Sweep(rule, call, envelope.records)
+    frame: Parts = {}
+    kinds: dict[str, None] = {}
+    for index, part in envelope.frame.items():
+        is_data = index == envelope.notice_part or holds_slot(part)
+        if not is_data and (rule.gates or result.kinds.get(index) == SUMMARY):
+            kinds[result.kinds.get(index, OTHER_TEXT)] = None
+        else:
+            frame[index] = sweep.clean(part, (index,), rule.keep) if rule.gates else part
+    names = [*(safe_name(rule, place) for place in sweep.left_out[:_MOST_NAMES]), *kinds]
+    if names:
+        account.details.update(left_out=names, left_out_count=len(sweep.left_out) + len(kinds))
+    labels = sweep.clean(result.labels, (0,), None) if rule.gates else result.labels
+    return frame, labels
+
+
+def _flagging(rule: Rule) -> list[Stage]:
+    """The guards for an envelope, which has room for a flag. Empty if no screen flags."""
+    originals = rule.stages_for(Role.SCREEN | Role.REDACTION)
+    if all(found.params.get("action") != "flag" for found in originals):
+        return []
+    return [
+        stage(found, fields=EVERY_STRING) if found.params.get("action") == "flag" else guard
+        for found, guard in zip(originals, rule.guards, strict=True)
+    ]
+
+
+def _with_guarded_keys(envelope: Envelope, rule: Rule, account: Account) -> Sequence[Any]:
+    """The keys of a map by id are in no record, and not in the frame."""
+    keys = [source.key for source in envelope.sources]
+    if not any(keys):
+        return envelope.sources
+    safe_keys = guarded(keys, rule.guards, account)
+    if safe_keys is keys:
+        return envelope.sources
+    return [
+        source if key == source.key else source._replace(key=f"{key} {position}")
+        for position, (source, key) in enumerate(zip(envelope.sources, safe_keys, strict=True))
+    ]

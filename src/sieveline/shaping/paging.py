@@ -1,0 +1,203 @@
+"""Lets the model ask for what a budget cut: the next page, some lines, or some words."""
+
+import re
+import secrets
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sieveline.engine.account import Account, Apply, TextCut
+from sieveline.engine.compiled import CompiledStage
+from sieveline.engine.placeholders import bindings
+from sieveline.engine.recorder import Recorder
+from sieveline.engine.runner import prepare
+from sieveline.records.intake import Records
+from sieveline.records.results import MAX_INPUT_BYTES
+from sieveline.records.strings import Place
+from sieveline.results.model import Codec
+from sieveline.shaping.compose import Offer
+from sieveline.shaping.envelope import TEXT
+from sieveline.shaping.leftovers import Leftover, leftovers_of
+from sieveline.shaping.outside import Outside
+from sieveline.shaping.rule import Call, Rule
+from sieveline.shaping.shape import Outcome, record_delivery, record_step
+from sieveline.shaping.steps import PlannedStage, apply_stages, planned
+from sieveline.stages.budget import TRIM_TO_BUDGET
+from sieveline.stages.lines.pages import page_of, spans_of_lines
+from sieveline.tokens.counting import Tokenizer, active_tokenizer, scoped
+from sieveline.tokens.json_text import dump, to_json
+
+MAX_BYTES = MAX_INPUT_BYTES
+MAX_RESULTS = 1000
+LIFETIME = 30 * 60  # seconds
+
+# One answer for every bad handle, so that it tells nothing of other clients' handles.
+EXPIRED = (
+    "This handle has expired or is unknown, and will not work again. Do not retry it. "
+    "Call the original tool again if you need more."
+)
+
+_HANDLE_DIGITS = 30  # about 100 bits; digits, so that every handle costs the same tokens
+_LINE_RANGE = re.compile(r"\D*(\d{1,12})(?:(\D+)(\d{1,12})?)?\D*")
+
+
+class HeldResult(NamedTuple):
+    """What was cut of one result. Its pages keep the rule and the tokenizer that it had."""
+
+    owner: Hashable
+    rule: Rule
+    call: Call
+    tokenizer: Tokenizer
+    size: int
+    expires: float
+    everything: Sequence[Leftover]
+    pages: dict[str, tuple[Sequence[Leftover], str]]  # by handle: what is left, after which run
+
+
+def _owner_of(call: Call) -> Hashable:
+    """Who a handle was sent to. One conversation has many calls, and many agents."""
+    bound = {name: value for name, value in bindings.get().items() if name not in ("call", "agent")}
+    return call.client, dump(sorted(bound.items()))
+
+
+def new_handle() -> str:
+    return f"p{secrets.randbelow(10**_HANDLE_DIGITS):0{_HANDLE_DIGITS}}"
+
+
+class Pager:
+    """Keeps what was cut under handles, within limits of size, number and age."""
+
+    def __init__(
+        self, max_bytes: int = MAX_BYTES, max_results: int = MAX_RESULTS, lifetime: float = LIFETIME
+    ) -> None:
+        self._max_bytes, self._max_results, self._lifetime = max_bytes, max_results, lifetime
+        self._oldest_first: OrderedDict[str, HeldResult] = OrderedDict()
+        self._by_handle: dict[str, HeldResult] = {}
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def keep(self, handle: str, outcome: Outcome, rule: Rule, call: Call) -> None:
+        size = sum(leftover.size() for leftover in outcome.leftovers)
+        now = time.monotonic()
+        held = HeldResult(
+            _owner_of(call),
+            rule,
+            call._replace(arguments=rule.arguments_used(call.arguments)),
+            active_tokenizer(),
+            size,
+            now + self._lifetime,
+            outcome.leftovers,
+            {handle: (outcome.leftovers, outcome.run_id)},
+        )
+        with self._lock:
+            while self._oldest_first and (
+                self.size + size > self._max_bytes
+                or len(self._oldest_first) >= self._max_results
+                or next(iter(self._oldest_first.values())).expires <= now
+            ):
+                _, oldest = self._oldest_first.popitem(last=False)
+                self.size -= oldest.size
+                for old_handle in oldest.pages:
+                    del self._by_handle[old_handle]
+            self._oldest_first[handle] = self._by_handle[handle] = held
+            self.size += size
+
+    def page(self, call: Call, form: type[Codec]) -> Outcome:
+        """Answers a call of the page tool, with its `handle`, and `lines` or `words`."""
+        handle = call.arguments.get("handle")
+        held = self._by_handle.get(handle) if isinstance(handle, str) else None
+        if held is None or held.owner != _owner_of(call) or held.expires <= time.monotonic():
+            return Outcome(form().withhold(EXPIRED), is_error=True)
+        waiting, after_run = held.pages[str(handle)]
+        try:
+            waiting = _chosen(held.everything, waiting, call.arguments)
+        except LookupError as nothing:
+            return Outcome(form().withhold(nothing.args[0]))
+        next_handle = new_handle()
+        with scoped(tokenizer=held.tokenizer):
+            outcome = _page(held, waiting, after_run, form(), next_handle)
+        with self._lock:
+            if outcome.leftovers and handle in self._by_handle:
+                held.pages[next_handle] = outcome.leftovers, outcome.run_id
+                self._by_handle[next_handle] = held
+        return outcome
+
+
+def _chosen(
+    everything: Sequence[Leftover], waiting: Sequence[Leftover], arguments: Mapping[str, Any]
+) -> Sequence[Leftover]:
+    """Raises LookupError, with words for the model, if the arguments choose nothing."""
+    lines, words = arguments.get("lines"), str(arguments.get("words") or "").strip()
+    if lines:
+        texts = [leftover for leftover in (*waiting, *everything) if leftover.text is not None]
+        bounds = _LINE_RANGE.fullmatch(str(lines)[:64].strip("[] "))
+        if not texts or not bounds:
+            raise LookupError('lines takes a range such as "120-180", of a text that was cut.')
+        text = str(texts[0].text)
+        first = int(bounds[1])
+        last = int(bounds[3] or (len(text) if bounds[2] else first))
+        spans = spans_of_lines(text, first, last)
+        if not spans:
+            raise LookupError("The text has no such lines.")
+        return [texts[0]._replace(spans=spans)]
+    if words:
+        matches = list(filter(None, (leftover.with_words(words) for leftover in everything)))
+        if not matches:
+            raise LookupError("Nothing that was cut holds those words, in that order.")
+        return matches
+    return waiting
+
+
+def _page(
+    held: HeldResult, waiting: Sequence[Leftover], after_run: str, codec: Codec, handle: str
+) -> Outcome:
+    rule, leftover = held.rule, waiting[0]
+    envelope = leftover.envelope
+    with Recorder(rule.info, tool=held.call.tool, id_field=rule.pipeline.id_field) as recorder:
+        compiled = prepare(recorder, rule.pipeline, held.call.arguments)
+        stages = planned(rule.pipeline, compiled, held.call)
+        while stages[0].budget is None:
+            del stages[0]
+        if leftover.ids is None:  # it has passed every stage that reads it
+            stages = [_page_stage(leftover, stages, envelope.place_of(0))]
+        recorder.admit(envelope.records, leftover.ids)
+        account = Account()
+        account.details["after_run"] = after_run
+        record_step(recorder, "page", account, envelope.records)
+        outside = Outside(envelope, None, Account(), is_changed=True)
+        offer = Offer(handle, is_page=True, has_more=len(waiting) > 1)
+        final = apply_stages(stages, rule, codec, outside, recorder, offer)
+        record_delivery(recorder, final.sent)
+    leftovers = leftovers_of(final._replace(over_budget={}), envelope, rule)
+    if final.over_budget:
+        leftovers.append(leftover.only(list(final.over_budget)))
+    if handle in (final.sent.notice or ""):
+        leftovers += waiting[1:]
+    return Outcome(final.sent, False, False, recorder.id, rule.fingerprint, leftovers)
+
+
+def _page_stage(leftover: Leftover, stages: Sequence[PlannedStage], place: Place) -> PlannedStage:
+    budget = [found.budget for found in stages if found.budget][-1]
+    text = leftover.text
+
+    def read_text(room: int, count: Tokenizer) -> Apply:
+        def apply(_: Records, account: Account | None) -> Records:
+            assert account is not None and text is not None
+            price = count if len(place) == 1 else lambda page: count(to_json(page))
+            excerpt = page_of(text, leftover.spans, room, price)
+            account.rewritten = True
+            account.details["lines"] = [list(lines) for lines in excerpt.kept_lines]
+            if excerpt.omitted:
+                account.cuts.append(TextCut(0, text, excerpt))
+            return [{TEXT: excerpt.text}] if excerpt.text else []
+
+        return apply
+
+    def leading_records(room: int, count: Tokenizer) -> Apply:
+        return TRIM_TO_BUDGET.build(room, count, 0)
+
+    within = leading_records if text is None else read_text
+    budget = budget._replace(within=within, min_records=0, query=None, only_cuts=text is None)
+    return PlannedStage(CompiledStage("page_budget", within(0, budget.count)), budget)
