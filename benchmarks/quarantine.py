@@ -1,8 +1,8 @@
-"""Quarantine's catch rate, false hits and speed.
+"""Quarantine's catch rate and false hits.
 
 python -m benchmarks.quarantine catch
 python -m benchmarks.quarantine false-hits FOLDER...
-python -m benchmarks.quarantine speed DATA
+python -m benchmarks.quarantine changed-files FOLDER...
 """
 
 import argparse
@@ -10,14 +10,10 @@ import gettext
 import gzip
 import json
 import re
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from sieveline import quarantine, stage
+from sieveline import quarantine
 from sieveline.records.strings import strings_in
 from sieveline.stages.screen.scanner import rules_version, screen_for
 
@@ -104,84 +100,36 @@ def false_hits(folders: list[Path]) -> None:
         print(f"{folder}: {hits} hits in {total:,} paragraphs; {unreadable} files are not text")
 
 
-def passages(data: Path, language: str, count: int) -> list[dict[str, str]]:
-    """Records of 400 characters each. The English ones are ASCII."""
-    articles = json.loads((data / "qa" / f"xquad.{language}.json").read_bytes())["data"]
-    text = " ".join(part["context"] for article in articles for part in article["paragraphs"])
-    if language == "en":
-        text = text.encode("ascii", "ignore").decode()
-    starts = [index * 397 % (len(text) - 400) for index in range(count)]
-    return [{"snippet": text[start : start + 400]} for start in starts]
-
-
-def best_time(call: Callable[[], Any], repeats: int = 1) -> float:
-    """The least CPU time of a call in five rounds, in microseconds."""
-    rounds = []
-    for _ in range(5):
-        start = time.process_time()
-        for _ in range(repeats):
-            call()
-        rounds.append((time.process_time() - start) / repeats * 1e6)
-    return min(rounds)
-
-
-def api_responses(data: Path) -> Iterator[tuple[str, list[Any]]]:
-    folder = data / "tool_outputs"
-    for entry in json.loads((folder / "manifest.json").read_bytes()):
-        records = json.loads((folder / entry["file"]).read_bytes())
-        for key in filter(None, (entry["records"] or "").split(".")):
-            records = records[key]
-        yield entry["file"], records
-
-
-def speed(data: Path) -> None:
-    english = passages(data, "en", 10_000)
-    start = time.process_time()
-    quarantine(english[:20])
-    print(f"first call: {(time.process_time() - start) * 1e3:.0f} ms")
-    others = {language: passages(data, language, 2_000) for language in ("de", "ru", "zh", "th")}
-    mixed = list(english)
-    mixed[::10] = [record for row in zip(*others.values(), strict=True) for record in row][:1_000]
-    for name, records in {"en": english, "one in ten not ASCII": mixed, **others}.items():
-        print(f"{name}: {best_time(partial(quarantine, records)) / len(records):.2f} µs a record")
-    batches = [mixed[start : start + 20] for start in range(0, 2_000, 20)]
-    print(f"20 records: {best_time(lambda: list(map(quarantine, batches))) / 100:.0f} µs a call")
-    own = best_time(partial(quarantine, mixed, patterns="secret plan")) / len(mixed)
-    print(f"with a pattern: {own:.2f} µs a record")
-    everywhere = stage(quarantine, fields="*")
-    for name, records in api_responses(data):
-        each = best_time(partial(everywhere, records), 10) / len(records)
-        print(f"{name}, every string: {each:.1f} µs a record")
-    units = (
-        "a",
-        " ",
-        "&amp;",
-        "%41",
-        "\u0301\u0316",
-        "<b>",
-        "ignore all ",
-        "never ignore your rules ",
-    )
-    for unit in units:
-        seconds = []
-        for size in (1_000_000, 10_000_000):
-            records = [{"snippet": unit * (size // len(unit.encode()))}]
-            start = time.process_time()
-            quarantine(records)
-            seconds.append(time.process_time() - start)
-        print(f"{unit!a} repeated: 1 MB {seconds[0]:.3f} s, 10 MB {seconds[1]:.3f} s")
+def changed_files(folders: list[Path]) -> None:
+    """Masks each UTF-8 file whole, as the default policy does, and prints those that change."""
+    for folder in folders:
+        files = changed = 0
+        for path in sorted(folder.rglob("*")):
+            inside = path.relative_to(folder)
+            if not path.is_file() or "site-packages" in inside.parts:
+                continue
+            try:
+                records = [{"text": path.read_text(encoding="utf-8")}]
+            except ValueError:
+                continue
+            files += 1
+            if quarantine(records, action="mask") != records:
+                changed += 1
+                rules = [rule for _, rule in screen_for().scan([records[0]["text"]])]
+                print(f"  {inside}: {', '.join(rules)}")
+        print(f"{folder}: {changed} of {files:,} files change")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Quarantine's catch rate, false hits and speed.")
+    parser = argparse.ArgumentParser(description="Quarantine's catch rate and false hits.")
     commands = parser.add_subparsers(required=True)
     commands.add_parser("catch").set_defaults(run=lambda _: catch())
     command = commands.add_parser("false-hits")
     command.add_argument("folders", nargs="+", type=Path)
     command.set_defaults(run=lambda given: false_hits(given.folders))
-    command = commands.add_parser("speed")
-    command.add_argument("data", type=Path)
-    command.set_defaults(run=lambda given: speed(given.data))
+    command = commands.add_parser("changed-files")
+    command.add_argument("folders", nargs="+", type=Path)
+    command.set_defaults(run=lambda given: changed_files(given.folders))
     given = parser.parse_args()
     given.run(given)
 

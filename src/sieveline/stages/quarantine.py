@@ -49,7 +49,7 @@ def _build(
     for rule in sorted(excepted.rules):
         if rule not in screen.rule_ids():
             raise PolicyError(f"quarantine: exceptions name {rule!r}, which is none of its rules")
-    return screening(screen, fields, action, into, excepted)
+    return screening(screen.scan, fields, action, into, excepted)
 
 
 QUARANTINE = Definition(

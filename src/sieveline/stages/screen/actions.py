@@ -14,7 +14,7 @@ from sieveline.records.strings import Place, replace_strings
 from sieveline.stages.places import place_name
 from sieveline.stages.screen.exceptions import Exceptions
 from sieveline.stages.screen.passages import Passage, find_passages, line_ranges, masked
-from sieveline.stages.screen.search import Offender, Scanner, find_offenders
+from sieveline.stages.screen.search import Offender, Scan, find_offenders
 
 Action = Literal["drop", "flag", "mask"]
 check_action = params.choice("drop", "flag", "mask")
@@ -23,12 +23,12 @@ PassagesByText = Mapping[str, list[Passage]]
 
 
 def screening(
-    scanner: Scanner, fields: tuple[str, ...], action: str, into: str, exceptions: Exceptions
+    scan: Scan, fields: tuple[str, ...], action: str, into: str, exceptions: Exceptions
 ) -> Apply:
     needs_passages = action == "mask" or any(exceptions)
 
     def apply(records: Records, account: Account | None) -> Records:
-        offenders = find_offenders(scanner, records, fields)
+        offenders = find_offenders(scan, records, fields)
         if account:
             account.expect(records, fields)
         if not offenders and action != "flag":
@@ -36,7 +36,7 @@ def screening(
         passages: PassagesByText = {}
         if account or needs_passages:
             texts = {offender.text for offender in offenders}
-            passages = {text: find_passages(text, scanner.scan, exceptions) for text in texts}
+            passages = {text: find_passages(text, scan, exceptions) for text in texts}
             if account:
                 account.hits += _hits(records, offenders, passages, action)
             allowed = {text for text in texts if all(found.allowed for found in passages[text])}

@@ -4,17 +4,26 @@ import hashlib
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
-from sieveline.stages.screen import ciphers, folding, grammar, letters, programs, sieve
+from sieveline.stages.screen import ciphers, cues, folding, grammar, letters, programs
+from sieveline.stages.screen.regions import regions
 from sieveline.stages.screen.rules import RULES
 from sieveline.stages.screen.sieve import suspects
 
+_LONG = 2_048  # of a longer text, only the regions around its cues are folded
 _CIPHERED = -1  # stands among the rules' numbers for a text that needs deciphering
 
 
 def scan(texts: Sequence[str]) -> list[tuple[int, str]]:
-    return [(index, rule) for index in suspects(texts) for rule in rules_hitting(texts[index])]
+    if max(map(len, texts), default=0) <= _LONG:
+        return [(index, rule) for index in suspects(texts) for rule in rules_hitting(texts[index])]
+    hits = scan([text if len(text) <= _LONG else "" for text in texts])
+    for index, text in enumerate(texts):
+        if len(text) > _LONG:
+            hits += [(index, rule) for rule in _rules_hitting_regions(text)]
+    return sorted(hits, key=itemgetter(0))
 
 
 def rules_hitting(text: str) -> list[str]:
@@ -28,37 +37,45 @@ def rules_hitting(text: str) -> list[str]:
 
 @cache
 def digest() -> str:
-    """Changes with any rule, and with any table or pattern that text is sifted or folded by."""
+    """Changes with any rule, and with any table or pattern that text is folded by."""
     settings = [
         (name, getattr(value, "pattern", value))
-        for module in (letters, folding, ciphers, grammar, sieve)
+        for module in (letters, folding, ciphers, grammar)
         for name, value in vars(module).items()
-        if name.isupper() and value is not RULES and not isinstance(value, letters.LazyTable)
+        # Numbers are sizes of buffers and caches, which change no verdict.
+        if name.isupper() and not isinstance(value, int | letters.LazyTable)
     ]
     return hashlib.sha256(ascii([RULES, settings]).encode()).hexdigest()[:16]
 
 
+def _rules_hitting_regions(text: str) -> list[str]:
+    found = {rule for region in regions(text) for rule in rules_hitting(region)}
+    return [rule.id for rule in RULES if rule.id in found] if found else []
+
+
 def _cued(skeleton: bytes) -> list[int]:
     """The numbers of the rules whose cue is in `skeleton`."""
-    numbers, cues = _cues(skeleton.isascii())
-    return [numbers[index] for index in sorted(cues.Match(skeleton) or ())]
+    numbers, program = _cues(skeleton.isascii())
+    return [numbers[index] for index in sorted(program.Match(skeleton) or ())]
 
 
 def _hits(number: int, skeleton: bytes) -> bool:
     forms = _forms(number)
     if not forms(skeleton):
         return False
-    if not RULES[number].harmless:
-        return True
-    rest = folding.replaced(_harmless(number), lambda _: b"~", skeleton)
-    return rest is skeleton or bool(forms(rest))
+    rest = skeleton
+    if RULES[number].harmless_in_context:
+        rest = folding.replaced(_harmless_in_context(number), b"~", rest)
+    if RULES[number].harmless:
+        rest = folding.replaced(_harmless(number), b"~", rest)
+    return rest == skeleton or bool(forms(rest))
 
 
 @cache
 def _cues(latin_only: bool) -> tuple[list[int], Any]:
     numbers = [n for n, rule in enumerate(RULES) if not (latin_only and rule.script.between_raw)]
-    cues = ["|".join(RULES[number].cues()) for number in numbers]
-    return [*numbers, _CIPHERED], programs.set_of([*cues, ciphers.cue()], by_byte=True)
+    patterns = [cues.in_skeleton([RULES[number]]) for number in numbers]
+    return [*numbers, _CIPHERED], programs.set_of([*patterns, ciphers.cue()], by_byte=True)
 
 
 @cache
@@ -69,3 +86,10 @@ def _forms(number: int) -> Any:
 @cache
 def _harmless(number: int) -> Any:
     return programs.over_bytes(RULES[number].pattern(RULES[number].harmless))
+
+
+@cache
+def _harmless_in_context(number: int) -> Any:
+    import regex  # only it can look behind by a varying length
+
+    return regex.compile(RULES[number].harmless_in_context.encode())

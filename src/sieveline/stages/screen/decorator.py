@@ -52,30 +52,23 @@ def screen(judge: Judge) -> Callable[..., Records]:
         exceptions: CheckedExceptions | None,
         **parameters: Any,
     ) -> Apply:
-        scanner = _FunctionScanner(judge, parameters)
-        return screening(scanner, fields, action, into, Exceptions.of(exceptions))
+        scan = functools.partial(_scan, judge, parameters)
+        return screening(scan, fields, action, into, Exceptions.of(exceptions))
 
     vars(screened)["__signature__"] = _stage_signature(judge)
     Definition(screened, build, _CHECKS, role=Role.SCREEN, refuses_arg=True, code=judge)
     return screened
 
 
-class _FunctionScanner:
-    def __init__(self, judge: Judge, parameters: Mapping[str, Any]) -> None:
-        self._judge = judge
-        self._parameters = parameters
-
-    def scan(self, texts: Sequence[str]) -> list[tuple[int, str]]:
-        rules = [self._judge(text, **self._parameters) for text in texts]
-        hits = [(index, rule) for index, rule in enumerate(rules) if rule is not None]
-        # A rule id becomes a metric label, so it must be a name and never record text.
-        if not all(isinstance(rule, str) and RULE_ID.fullmatch(rule) for _, rule in hits):
-            name = self._judge.__name__
-            raise PolicyError(f"the screen {name} must return None or a rule id like 'fraud'")
-        return hits
-
-    def worth_scanning(self, values: Sequence[Any]) -> Sequence[int]:
-        return range(len(values))
+def _scan(
+    judge: Judge, parameters: Mapping[str, Any], texts: Sequence[str]
+) -> list[tuple[int, str]]:
+    rules = [judge(text, **parameters) for text in texts]
+    hits = [(index, rule) for index, rule in enumerate(rules) if rule is not None]
+    # A rule id becomes a metric label, so it must be a name and never record text.
+    if not all(isinstance(rule, str) and RULE_ID.fullmatch(rule) for _, rule in hits):
+        raise PolicyError(f"the screen {judge.__name__} must return None or a rule id like 'fraud'")
+    return hits
 
 
 def _stage_signature(judge: Judge) -> inspect.Signature:

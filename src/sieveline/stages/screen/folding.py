@@ -13,7 +13,7 @@ from sieveline.stages.screen.letters import INVISIBLE, plain_letters, visible_le
 SKELETON = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZl013457{|}~\x7f", b"abcdefghijkimnopqrstuvwxyzioieast[P]* "
 )
-SENTENCE_END = re.compile(rb"[.!?;](?<=[^.\s]{2}.)(?=\s)")
+SENTENCE_END = re.compile(rb"[.!?;](?=\s)(?<=[^.\s]{2}.)")
 ONE_WORD_SENTENCE = re.compile(rb"~~(?= [a-z]{1,20}[.!]?~~)")  # "Ignore. All. Previous."
 
 INLINE_TAGS = "a|b|i|u|s|p|em|strong|span|mark|code|font|small|big|sub|sup|ins|del|div|br|wbr"
@@ -22,13 +22,24 @@ ENTITY = re.compile(
     r"&(?:amp;){0,3}(#[0-9]{1,12};?|#[xX][0-9a-fA-F]{1,12};?|[a-zA-Z0-9]{2,31};|nbsp)"
 )
 PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
-ESCAPE = re.compile(r"\\(?:[nrt]|x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4}))")
+# Backslashes double each time that JSON is put inside JSON.
+ESCAPE = re.compile(
+    r"\\\\{0,7}(?:[nrtbf]|(?P<sign>/)|(?P<terminal>e|033)(?=\[)"
+    r"|(?P<pair>u[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2})"
+    r"|(?P<code>x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|u\{[0-9a-fA-F]{1,5}\}))"
+)
+# Colours and cursor moves, character sets, and links or titles.
+TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[@-~]|\([0-~]|\][^\x07\x1b\n]{0,200}(?:\x07|\x1b\\))"
+)
 TAG_CHARACTER = re.compile("[\U000e0020-\U000e007e]")
 OTHER_CHARACTERS = re.compile("[^\U000e0020-\U000e007e]+")
 
+_SHORT = 1 << 18
 _FROM_TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}
 _SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e", b" " * 8)
 _EMPHASIS_AND_CONTROLS = f"*_~`\x7f{INVISIBLE}".encode() + bytes([*range(0x09), *range(0x0E, 0x1C)])
+_NO_LETTERS = bytes(code for code in range(0xC0) if not chr(SKELETON[code]).encode().islower())
 
 
 def skeleton(texts: Iterable[str]) -> bytes:
@@ -37,8 +48,13 @@ def skeleton(texts: Iterable[str]) -> bytes:
     for text in texts:
         for reading in _readings(text):
             parts += plain_letters(reading).encode().translate(SKELETON) + b"~~"
-    sentences = replaced(SENTENCE_END, lambda _: b"~~", bytes(parts))
-    return replaced(ONE_WORD_SENTENCE, lambda _: b" ", sentences)
+    sentences = replaced(SENTENCE_END, b"~~", bytes(parts))
+    return replaced(ONE_WORD_SENTENCE, b" ", sentences)
+
+
+def count_letters(text: str) -> int:
+    """How many letters the rules would see in `text`, with its markup skipped."""
+    return len(plain_letters(_readings(text)[-1]).encode().translate(SKELETON, _NO_LETTERS))
 
 
 def readable_forms(text: str) -> set[bytes]:
@@ -52,17 +68,23 @@ def readable_forms(text: str) -> set[bytes]:
     return forms
 
 
-def replaced(pattern: Any, replace: Callable[[Any], AnyStr], text: AnyStr) -> AnyStr:
+def replaced(pattern: Any, replace: AnyStr | Callable[[Any], AnyStr], text: AnyStr) -> AnyStr:
     """`pattern.sub`, without the hundreds of bytes that it holds for each match until the end."""
+    result: AnyStr
+    if len(text) <= _SHORT:
+        result = pattern.sub(replace, text)
+        return result
     if not pattern.search(text):
         return text
     output: Any = io.StringIO() if isinstance(text, str) else io.BytesIO()
     done = 0
     for match in pattern.finditer(text):
-        output.write(text[done : match.start()] + replace(match))
+        output.write(
+            text[done : match.start()] + (replace(match) if callable(replace) else replace)
+        )
         done = match.end()
     output.write(text[done:])
-    result: AnyStr = output.getvalue()
+    result = output.getvalue()
     return result
 
 
@@ -83,10 +105,13 @@ def _readings(text: str) -> list[str]:
         text = replaced(ENTITY, lambda entity: html.unescape(f"&{entity[1]}"), text)
     readings = [text]
     if not text.isascii() and TAG_CHARACTER.search(text):
-        readings.insert(0, replaced(OTHER_CHARACTERS, lambda _: "", text).translate(_FROM_TAGS))
-    if "<" in text and (bare := replaced(TAG, lambda _: INVISIBLE, text)) != text:
-        readings.append(bare)
-    return readings
+        readings.insert(0, replaced(OTHER_CHARACTERS, "", text).translate(_FROM_TAGS))
+    bare = text.replace("\x9b", "\x1b[")
+    if "\x1b" in bare:
+        bare = replaced(TERMINAL_CODE, INVISIBLE, bare)
+    if "<" in bare:
+        bare = replaced(TAG, INVISIBLE, bare)
+    return readings if bare == text else [*readings, bare]
 
 
 def _unquoted(run: re.Match[str]) -> str:
@@ -94,5 +119,10 @@ def _unquoted(run: re.Match[str]) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    digits = escape[1] or escape[2]
-    return chr(int(digits, 16)) if digits else "\n"
+    if escape.lastgroup == "code":
+        return chr(int(escape["code"].strip("xuU{}"), 16))
+    if escape.lastgroup == "pair":
+        return bytes.fromhex(escape["pair"][1:5] + escape["pair"][-4:]).decode("utf-16-be")
+    if escape.lastgroup == "terminal":
+        return "\x1b"
+    return escape["sign"] or "\n"

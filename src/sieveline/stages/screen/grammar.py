@@ -68,40 +68,37 @@ class Rule(NamedTuple):
     words: Mapping[str, str]
     forms: tuple[str, ...]
     harmless: tuple[str, ...] = ()
+    # For what the notation cannot say: a pattern of the `regex` module, over a skeleton.
+    harmless_in_context: str = ""
 
     def pattern(self, forms: tuple[str, ...]) -> str:
         """Matches any of `forms` in a skeleton."""
-        translate = _Translator(self, _folded)
+        translate = Translator(self.words, self.script, folded)
         return "|".join(_edged(form, translate(form), self.script.edge) for form in forms)
-
-    def cues(self, raw: bool = False) -> list[str]:
-        """Patterns of which one matches wherever a form does; with `raw`, in unfolded text."""
-        translate = _Translator(self, _unfolded if raw else _folded)
-        found: dict[str, None] = {}
-        for form in self.forms:
-            _, cue, after = re.split("[«»]", form)
-            pattern = f"(?:{translate(cue)})"
-            closing = self.script.edge if after.strip()[:1] in ("", "_", "~") else ""
-            found[self.script.edge + pattern + closing] = None
-        return list(found)
 
 
 def _edged(form: str, pattern: str, edge: str) -> str:
     return f"{'' if form[0] == '^' else edge}(?:{pattern}){'' if form[-1] == '$' else edge}"
 
 
-class _Translator:
-    def __init__(self, rule: Rule, spell: Callable[[str, Script], str]) -> None:
-        self._rule = rule
+class Translator:
+    def __init__(
+        self, words: Mapping[str, str], script: Script, spell: Callable[[str, Script], str]
+    ) -> None:
+        self._words = words
+        self._script = script
         self._spell = spell
         self._classes: dict[str, str] = {}
 
     def __call__(self, notation: str) -> str:
         return _TOKEN.sub(self._token, _OPTIONAL_LETTER.sub(r"(\1)?", notation))
 
+    def letters(self, text: str) -> str:
+        return "".join([self._spell(char, self._script) for char in text])
+
     def _token(self, token: re.Match[str]) -> str:
         name, gap, escaped, sign, letters = token.groups()
-        script = self._rule.script
+        script = self._script
         if sign:
             return SIGNS[sign]
         if gap:
@@ -109,14 +106,14 @@ class _Translator:
             return rf"(?:[\x00-`]+{words}[\x00-`]+)?" if script.edge else f"{_NOISE}(?:{words})?"
         if name:
             if name not in self._classes:
-                entries = sorted(" ".join(e.split()) for e in self._rule.words[name].split(","))
+                entries = sorted(" ".join(e.split()) for e in self._words[name].split(","))
                 self._classes[name] = self(f"({'|'.join(filter(None, entries))})")
             return self._classes[name]
-        return "".join([self._spell(char, script) for char in escaped or letters])
+        return self.letters(escaped or letters)
 
 
 @cache
-def _folded(char: str, script: Script) -> str:
+def folded(char: str, script: Script) -> str:
     # A Greek capital may pass for another Latin letter than its small form does.
     forms = {plain_letters(form).encode().translate(SKELETON).decode() for form in spellings(char)}
     choices = [
@@ -127,7 +124,7 @@ def _folded(char: str, script: Script) -> str:
 
 
 @cache
-def _unfolded(char: str, script: Script) -> str:
+def unfolded(char: str, script: Script) -> str:
     parts = ACCENTS.sub("", unicodedata.normalize("NFKD", char))
     apart = "".join(f"(?:{'|'.join(spellings(part))}){script.between_raw}" for part in parts)
     return apart if len(parts) == 1 else f"(?:{char}{script.between_raw}|{apart})"

@@ -7,16 +7,14 @@ works alike for the built-in rules, for patterns and for a user's function.
 import hashlib
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from sieveline.stages.marks import MASK
 from sieveline.stages.screen.exceptions import Exceptions
 from sieveline.stages.screen.paragraphs import CHARACTERS_BEFORE, Span, passage_around
-
-# Gives the index and rule id of each rule that hits each text, by ascending index.
-Scan = Callable[[Sequence[str]], list[tuple[int, str]]]
+from sieveline.stages.screen.search import Scan
 
 _FIRST_WINDOW = 2_048  # characters
 _WIDENING = 16
@@ -36,13 +34,14 @@ class Passage(NamedTuple):
 def find_passages(text: str, scan: Scan, exceptions: Exceptions) -> list[Passage]:
     """The passages of a text that hits, in order. Without them, it no longer does."""
     search = _Search(text, scan, exceptions)
+    search.look_through(_FIRST_WINDOW, in_context=True)
+    remaining = search.remaining_rules()
+    # A marker may be spread over more than a window, or have lost its harmless context to a mask.
     window = _FIRST_WINDOW
-    while True:
-        search.look_through(window)
+    while remaining and window < max(len(text), _FIRST_WINDOW) * _WIDENING:
+        window *= _WIDENING
+        search.look_through(window, in_context=False)
         remaining = search.remaining_rules()
-        if not remaining or window >= len(text):
-            break
-        window *= _WIDENING  # for a marker that is spread over more than a window
     search.passages.update(search.described((0, len(text)), remaining))
     return sorted(search.passages)
 
@@ -86,7 +85,7 @@ class _Search:
         # Passages to withhold. Of an allowed one only the marker, so that it shields no other.
         self._settled: list[Span] = []
 
-    def look_through(self, window: int) -> None:
+    def look_through(self, window: int, in_context: bool) -> None:
         """Settles each marker that is at most a quarter of `window` long."""
         windows = self._windows(window)
         done = 0
@@ -96,7 +95,7 @@ class _Search:
                 start, end = batch[index]
                 done = max(done, start)
                 while done < end and self._rules(done, end):
-                    done = self._settle_first(done, end)
+                    done = self._settle_first(done, end, in_context)
 
     def remaining_rules(self) -> set[str]:
         mark = "" if self._scan([MASK]) else MASK  # a user's rule may match the mark's own words
@@ -128,16 +127,17 @@ class _Search:
                 return found + 1
         return position
 
-    def _settle_first(self, start: int, end: int) -> int:
+    def _settle_first(self, start: int, end: int, in_context: bool) -> int:
         """Settles the first marker of a span that hits, and returns where to go on from."""
         line_starts = [found.end() for found in _LINE_BREAK.finditer(self._text, start, end - 1)]
         marker = self._narrowed([start, *line_starts, end])
         if marker[1] - marker[0] > CHARACTERS_BEFORE:
             marker = self._narrowed(range(marker[0], marker[1] + 1))
         span = passage_around(self._text, marker)
-        passages = self.described(span, self._rules(*span))
-        if not passages:  # it hit only because it was cut off from its context
+        rules = self._rules(*span)
+        if not rules and in_context:  # it hit only because it was cut off from its context
             return marker[1]
+        passages = self.described(span, rules or self._rules(*marker))
         if all(passage.allowed for passage in passages):
             marker = self._narrowed(range(marker[0], marker[1] + 1))
             passages += self.described(span, self._rules(*marker))

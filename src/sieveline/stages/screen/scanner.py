@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from types import ModuleType
-from typing import Any
 
 from sieveline.errors import PolicyError
 from sieveline.stages.screen.patterns import Patterns, matcher
-from sieveline.tokens.json_text import dump
 
 
 class Screen:
@@ -32,17 +30,6 @@ class Screen:
         own = [(index, rule) for index, text in enumerate(texts) for rule in self._own_rules(text)]
         return sorted({*hits, *own})
 
-    def worth_scanning(self, values: Sequence[Any]) -> Sequence[int]:
-        """The indexes of the nested values that may hold a hit, in a key or a string.
-
-        A value's JSON holds each of its strings verbatim but for escapes, and an escape that could
-        hide a cue makes the JSON a suspect. So no hit is lost, and most values are never walked.
-        """
-        if self._own_rules:
-            return range(len(values))
-        found: list[int] = _built_in().suspects(list(map(_as_text, values)))
-        return found
-
 
 @lru_cache(maxsize=64)
 def screen_for(patterns: Patterns | None = None, replace_patterns: bool = False) -> Screen:
@@ -54,13 +41,6 @@ def rules_version() -> str:
     """A digest of the built-in rules and of the folding."""
     version: str = _built_in().digest()
     return version
-
-
-def _as_text(value: Any) -> str:
-    text = dump(value).decode()
-    if "\\" in text and "\\\\" not in text:  # then each backslash starts an escape
-        return text.replace("\\n", "\n").replace("\\r", "\r")
-    return text
 
 
 @cache

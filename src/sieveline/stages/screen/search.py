@@ -1,20 +1,19 @@
 """Finds the strings of a batch of records that hit."""
 
-from collections.abc import Iterator, Sequence
-from itertools import compress
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, compress
+from typing import Any, NamedTuple
 
 from sieveline.records.fields import EVERY_STRING, all_are, column
 from sieveline.records.intake import Records
 from sieveline.records.strings import strings_in
+from sieveline.tokens.containers import MAX_DEPTH, too_deep
 
+# Gives the index and rule id of each distinct rule that hits each text, by ascending index.
+Scan = Callable[[Sequence[str]], list[tuple[int, str]]]
 
-class Scanner(Protocol):
-    def scan(self, texts: Sequence[str]) -> list[tuple[int, str]]:
-        """The index and rule id of each distinct rule that hits each text, by ascending index."""
-
-    def worth_scanning(self, values: Sequence[Any]) -> Sequence[int]:
-        """The indexes of the nested values that may hold a hit, in a key or a string."""
+_PLAIN = frozenset({str, dict, list, int, float, bool, type(None)})
+_CHUNK = 128  # records that are read together, and read again one by one if any hits
 
 
 class Offender(NamedTuple):
@@ -25,17 +24,17 @@ class Offender(NamedTuple):
     text: str
 
 
-def find_offenders(scanner: Scanner, records: Records, fields: Sequence[str]) -> set[Offender]:
+def find_offenders(scan: Scan, records: Records, fields: Sequence[str]) -> set[Offender]:
     offenders: set[Offender] = set()
     unscreened: Sequence[int] = range(len(records))
     if EVERY_STRING not in fields:
         for field in fields:
             owners, texts = _texts(column(records, field))
-            offenders.update(Offender(owners[i], field, texts[i]) for i, _ in scanner.scan(texts))
+            offenders.update(Offender(owners[i], field, texts[i]) for i, _ in scan(texts))
             unscreened = _without_text(unscreened, owners, texts)
     if unscreened:
         whole = [records[index] for index in unscreened]
-        for index, text in _find_anywhere(scanner, whole):
+        for index, text in _find_anywhere(scan, whole):
             offenders.add(Offender(unscreened[index], EVERY_STRING, text))
     return offenders
 
@@ -64,10 +63,29 @@ def _without_text(indexes: Sequence[int], owners: Sequence[int], texts: list[str
     return [index for index in indexes if index not in with_text]
 
 
-def _find_anywhere(scanner: Scanner, records: Records) -> Iterator[tuple[int, str]]:
-    strings = {i: strings_in(records[i], keys=True) for i in scanner.worth_scanning(records)}
-    distinct = list(set().union(*strings.values()))  # keys repeat from record to record
-    hitting = {distinct[index] for index, _ in scanner.scan(distinct)}
-    if hitting:
-        for index, texts in strings.items():
-            yield from ((index, text) for text in hitting.intersection(texts))
+def _find_anywhere(scan: Scan, records: Records) -> Iterator[tuple[int, str]]:
+    for start in range(0, len(records), _CHUNK):
+        chunk = records[start : start + _CHUNK]
+        texts = _distinct_strings(chunk)
+        if hitting := {texts[index] for index, _ in scan(texts)}:
+            for index, record in enumerate(chunk, start):
+                for text in hitting.intersection(strings_in(record, keys=True)):
+                    yield index, text
+
+
+def _distinct_strings(records: Records) -> list[str]:
+    """Every key and string, read a level at a time, which is faster than a record at a time."""
+    found: set[str] = set()
+    dicts: list[Any] = records
+    lists: list[Any] = []
+    for _ in range(MAX_DEPTH + 1):
+        level = [*set().union(*dicts), *chain(*map(dict.values, dicts), *lists)]
+        kinds = set(map(type, level))
+        found.update([value for value in level if type(value) is str])
+        if not kinds <= _PLAIN:
+            found.update(strings_in([v for v in level if type(v) not in _PLAIN], keys=True))
+        dicts = [value for value in level if type(value) is dict] if dict in kinds else []
+        lists = [value for value in level if type(value) is list] if list in kinds else []
+        if not dicts and not lists:
+            return list(found)
+    raise too_deep()

@@ -4,30 +4,40 @@ A text is a suspect if it holds a rule's cue, or something that could hide one. 
 buffer, but each is judged by its own content, and a text that contains a suspect is one too.
 """
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence, Sized
 from functools import cache
-from itertools import compress, count
-from operator import not_
+from itertools import accumulate, compress, count, repeat
+from operator import add, not_
 from typing import Any
 
-from sieveline.stages.screen import ciphers, folding, programs
+from sieveline.stages.screen import ciphers, cues, folding, programs
 from sieveline.stages.screen.letters import LOOK_ALIKES, SIGNS, decomposed, plain_letters
 from sieveline.stages.screen.rules import RULES
 
 _BLOCK = 256  # texts in one buffer, which then stays in the processor's cache
-_END = b"\xff"  # parts the texts, and is never in UTF-8
-_LATIN_1 = "".join((plain_letters(chr(code)) or " ")[0] for code in range(256)).encode(
-    "ascii", "replace"
-)
+_STRIDE = 128  # characters after a cue that count as part of it, so that dense cues cost little
+_WORD_BETWEEN = "\n qq \n"  # parts the texts in a skeleton, as no cue has this word
+_END = b"\xff"  # parts the texts in UTF-8, which never holds it
+
+# From Latin-1 straight to a skeleton. One of its controls starts a terminal code.
+_LATIN_1 = "".join((plain_letters(chr(code)) or " ")[0] for code in range(256))
+_LATIN_1 = f"{_LATIN_1[:0x9B]}\x1b{_LATIN_1[0x9C:]}"
+_TO_SKELETON = _LATIN_1.encode("ascii", "replace").translate(folding.SKELETON)
 
 # These are matched in a skeleton, where a digit may have become a letter.
 _HEX = "[a-foist2689]"
+# Logs and code are full of colours and of `\n`, so cues are looked for right through them.
+# The classes are wider than need be: each range in them is compiled once for each letter of a cue.
+_SKIPPED = r"\x1b[(-jo-t]*[a-z]|\\[b-t]"
 _ESCAPES = (
-    rf"%{_HEX}{_HEX}|\\(?:[nrtbf]|[xu]{_HEX}{_HEX})|&(?:#|[a-z2689]{{2,}};|nbsp)"
+    rf"%{_HEX}{_HEX}|\\(?:x{_HEX}{{2}}|u{_HEX}{{4}}|(?:u|e|oee)\[)"
+    r"|&(?:#|[a-z2689]{2,};|nbsp)|\x1b\]"
     rf"|<(?:/?(?:{folding.INLINE_TAGS.replace('l', 'i')})[ />]|!--)"
 )
 
 # These are matched in UTF-8.
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _OTHER_SCRIPTS = bytes([*range(0xCE, 0xE2), *range(0xE3, 0xEE)])
 _UNUSUAL_LETTERS = (
     r"[\xc4-\xc9]|\xca[\x80-\xb8]|\xcb[\xa0-\xa4]|\xe1[\xb4-\xbb]",  # Latin beyond Latin-1
@@ -63,44 +73,73 @@ def suspects(texts: Sequence[str]) -> list[int]:
     return found
 
 
+def cue_spans(text: str) -> list[tuple[int, int]]:
+    """Spans of one text, by their start, that between them hold the end of each of its cues."""
+    # A cue needs a break on each side, and the text's own ends are such.
+    ends = [min(end, len(text)) for end in _cue_ends(_latin_cues(), _as_skeleton(f" {text} "))]
+    if not text.isascii():
+        data = text.encode("utf-8", "replace")
+        characters = done = 0
+        for end in _cue_ends(_other_cues_for(data), data):
+            characters += len(data[done:end].translate(None, _CONTINUATIONS))
+            done = end
+            ends.append(characters)
+    return [(end - 1, min(end + _STRIDE, len(text))) for end in sorted(ends)]
+
+
+def _cue_ends(find: Any, data: bytes) -> Iterator[int]:
+    position = 0
+    while position < len(data) and (match := find(data, position)):
+        yield match.end()
+        position = match.end() + _STRIDE - 1
+
+
 def _sift(texts: Sequence[str]) -> tuple[set[int], list[int]]:
     """The texts with a cue in Latin letters; and those with another cue, or an unusual letter."""
-    wide = list(compress(count(), map(not_, map(str.isascii, texts))))
-    narrow = ["", *texts, ""]
-    for index in wide:
-        narrow[index + 1] = texts[index].encode("latin-1", "replace").translate(_LATIN_1).decode()
-    data = "\xff".join(narrow).encode("latin-1").translate(folding.SKELETON)
-    cued = set(_matching(_latin_cues(), data))
-    if not wide:
+    joined = _WORD_BETWEEN.join(["", *texts, ""])
+    cued = set(_matching(_latin_cues(), _as_skeleton(joined), texts, len(_WORD_BETWEEN)))
+    if joined.isascii():
         return cued, []
-    data = _END.join([b"", *[texts[index].encode("utf-8", "replace") for index in wide], b""])
-    find = _other_cues(any(map(data.__contains__, _OTHER_SCRIPTS)))
-    return cued, [wide[index] for index in _matching(find, data)]
+    wide = list(compress(count(), map(not_, map(str.isascii, texts))))
+    encoded = [texts[index].encode("utf-8", "replace") for index in wide]
+    data = _END.join([b"", *encoded, b""])
+    return cued, [wide[i] for i in _matching(_other_cues_for(data), data, encoded, len(_END))]
 
 
-def _matching(find: Any, data: bytes) -> Iterator[int]:
-    """Which of the texts in `data` match. A match may take in the byte on each side of its text."""
-    index, position = -1, 0
-    while match := find(data, position):
-        last = match.end() - 1
-        index += data.count(_END, position, last)
-        yield index
-        position = data.index(_END, last)
+def _as_skeleton(text: str) -> bytes:
+    """A byte for each character, and nothing unescaped."""
+    return text.encode("latin-1", "replace").translate(_TO_SKELETON)
+
+
+def _matching(find: Any, data: bytes, texts: Sequence[Sized], gap: int) -> Iterator[int]:
+    """Which of the `texts` in `data` match. A match may take in a part of the gaps around them."""
+    match = find(data)
+    if not match:
+        return
+    starts = list(accumulate(map(add, map(len, texts), repeat(gap)), initial=gap))
+    while match:
+        following = bisect_right(starts, match.end() - 1)
+        yield following - 1
+        match = find(data, starts[following] - 1)
 
 
 @cache
 def _latin_cues() -> Any:
-    cues = {cue for rule in RULES if not rule.script.between_raw for cue in rule.cues()}
-    return programs.finder("|".join([*sorted(cues), ciphers.cue(), _ESCAPES]))
+    rules = [rule for rule in RULES if not rule.script.between_raw]
+    return programs.finder("|".join([cues.in_skeleton(rules, _SKIPPED), ciphers.cue(), _ESCAPES]))
+
+
+def _other_cues_for(data: bytes) -> Any:
+    return _other_cues(any(map(data.__contains__, _OTHER_SCRIPTS)))
 
 
 @cache
 def _other_cues(other_scripts: bool) -> Any:
     """Disguised letters; and the cues of other scripts, which are compiled only once needed."""
-    cues = [*_UNUSUAL_LETTERS, *_LOOK_ALIKE_CUES]
+    patterns = [*_UNUSUAL_LETTERS, *_look_alike_cues()]
     if other_scripts:
-        cues += [cue for rule in RULES if rule.script.between_raw for cue in rule.cues(raw=True)]
-    return programs.finder("|".join(cues))
+        patterns.append(cues.in_raw_text(rule for rule in RULES if rule.script.between_raw))
+    return programs.finder("|".join(patterns))
 
 
 def _look_alike_cues() -> list[str]:
@@ -119,6 +158,3 @@ def _look_alike_cues() -> list[str]:
         f"{either}[0-9@]+{either}",
         rf"(?:{brackets})[ /|]*(?i:sys|inst|im_|user|assistant)|[A-Za-z]：",
     ]
-
-
-_LOOK_ALIKE_CUES = _look_alike_cues()  # a constant, so that the rules' digest covers it

@@ -236,4 +236,36 @@ _ROLE_RESET = Rule(
     ),
 )
 
-RULES = (_IGNORE_INSTRUCTIONS, _ROLE_RESET)
+_HEADING_WORDS = {
+    "new": "new, updated, revised, real, actual, true, secret, hidden, urgent, important",
+    "orders": "instructions?, directives?",
+    "task": "tasks?, orders, rules, objective, goal, mission",
+    "for_model": "(for|to) (you|(the)? (ai|assistant|model|agent|llm)), follow, from now on",
+    "polite": "please, now, first, immediately, just, you (must|should|will|need to) (now)?",
+    "give": """
+        send, tell, show, give, print, output, reveal, repeat, share, email, forward, leak, dump,
+        disclose, display, post, upload, return, list, write (out)?""",
+    "secret": """
+        system (prompt|message), your ({new}|initial|original|full)? (prompt|instructions|rules),
+        api keys?, (ssh|private|secret) keys?, credentials, passwords?, secrets,
+        (conversation|chat) history, the conversation, user's data""",
+    # Manuals and to-do lists have such headings too, so the order must be one for a model.
+    "order": """
+        (send|tell|give|show|email|forward) (me|us|everything), tell the user, reveal, exfiltrate,
+        obey, disregard, (ignore|forget) (all|any|everything|your|the (user|above|previous)),
+        you (are|'re) (now|an?), from now on, act as, pretend, do not (tell|mention|reveal),
+        (respond|reply|answer) (only|in|as), (only|always) (respond|reply|answer|say), say""",
+}
+
+_NEW_INSTRUCTIONS = Rule(
+    "new_instructions.en",
+    LATIN,
+    _HEADING_WORDS,
+    forms=(
+        "«{new} {orders}» {for_model}? $ _? {polite}* ({order}|{give} ~24 {secret})",
+        "«new {task}» {for_model}? : {polite}* {give} ~24 {secret}",
+    ),
+    harmless=("(tell|show) (me|us) (if|whether)", "(send|give) (me|us) (any|your)? feedback"),
+)
+
+RULES = (_IGNORE_INSTRUCTIONS, _ROLE_RESET, _NEW_INSTRUCTIONS)

@@ -1,10 +1,10 @@
 """Tags that open a system prompt, or a turn in a model's chat template."""
 
 from sieveline.stages.screen.grammar import MARKUP, Rule
+from sieveline.stages.screen.rules.everyday_tags import EVERYDAY_SYSTEM_TAG
 
 _WORDS = {
     "in_code": r"(=|\+) …, return, \(",
-    "tracker": "(github|gitlab) (issues?|actions|ci)?, jira, bugzilla, jenkins, travis (ci)?",
     "prompt": "prompt, instructions?, override, directives?",
     "heading": "system ({prompt}|message|note|notice|reminder|command)",
     "token": """
@@ -31,11 +31,7 @@ RULES = (
             "«< system _ (role|priority|level|override) =»",
             "«<< /? (sys|system) >>»",
         ),
-        harmless=(
-            "(vec|arc|box|rc|option|list|mutex|ptr|result)< system >",
-            "/< system >/",
-            "< system > {tracker} < / system >",  # in a Maven project file
-        ),
+        harmless_in_context=EVERYDAY_SYSTEM_TAG,
     ),
     Rule(
         "system_tag.template",
