@@ -92,15 +92,15 @@ def call_times(batches):
 
 
 def first(data):
-    print(
-        "20 records, µs: the first call, the median of the first 25, the median of later ones"
-    )
+    print("20 records, µs: the first call, the median of the first 25, the median of later ones")
     for kind in KINDS:
         batches = in_batches(records_of(texts_of(data, kind), 10_000), 20)
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             times = pool.apply(call_times, [batches])
         early, late = statistics.median(times[:25]), statistics.median(times[-100:])
-        print(f"  {kind:12} {times[0]:7.0f} {early:6.0f} {late:6.0f}; sum of 25: {sum(times[:25]):.0f}")
+        print(
+            f"  {kind:12} {times[0]:7.0f} {early:6.0f} {late:6.0f}; all 25: {sum(times[:25]):.0f}"
+        )
 
 
 def batches(data):

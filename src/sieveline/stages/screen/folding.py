@@ -4,8 +4,9 @@ import html
 import io
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, AnyStr
+from typing import Any, AnyStr, cast
 
+from sieveline.stages.lines import terminal
 from sieveline.stages.screen.letters import INVISIBLE, plain_letters, visible_letters
 
 # In a skeleton, letters are small, digits that pass for letters are those letters, and `l` is `i`.
@@ -28,10 +29,8 @@ ESCAPE = re.compile(
     r"|(?P<pair>u[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2})"
     r"|(?P<code>x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|u\{[0-9a-fA-F]{1,5}\}))"
 )
-# Colours and cursor moves, character sets, and links or titles.
-TERMINAL_CODE = re.compile(
-    r"\x1b(?:\[[0-?]{0,64}[@-~]|\([0-~]|\][^\x07\x1b\n]{0,200}(?:\x07|\x1b\\))"
-)
+# The codes that `trim_lines` takes out, which would join the words around them.
+TERMINAL_CODE = re.compile(terminal.CODE)
 TAG_CHARACTER = re.compile("[\U000e0020-\U000e007e]")
 OTHER_CHARACTERS = re.compile("[^\U000e0020-\U000e007e]+")
 
@@ -70,10 +69,8 @@ def readable_forms(text: str) -> set[bytes]:
 
 def replaced(pattern: Any, replace: AnyStr | Callable[[Any], AnyStr], text: AnyStr) -> AnyStr:
     """`pattern.sub`, without the hundreds of bytes that it holds for each match until the end."""
-    result: AnyStr
     if len(text) <= _SHORT:
-        result = pattern.sub(replace, text)
-        return result
+        return cast(AnyStr, pattern.sub(replace, text))
     if not pattern.search(text):
         return text
     output: Any = io.StringIO() if isinstance(text, str) else io.BytesIO()
@@ -84,8 +81,7 @@ def replaced(pattern: Any, replace: AnyStr | Callable[[Any], AnyStr], text: AnyS
         )
         done = match.end()
     output.write(text[done:])
-    result = output.getvalue()
-    return result
+    return cast(AnyStr, output.getvalue())
 
 
 def _single_spaced(text: str) -> bytes:

@@ -14,7 +14,7 @@ _SEAM = 1 << 12
 
 def regions(text: str) -> Iterator[str]:
     """Parts of `text` that hold each of its cues with enough context to judge it."""
-    start = None
+    start: int | None = None
     floor = next_cut = 0
     spots = chain(_spots(text), [(len(text), len(text))])
     for (first, last), (following, _) in pairwise(spots):

@@ -29,7 +29,7 @@ _TO_SKELETON = _LATIN_1.encode("ascii", "replace").translate(folding.SKELETON)
 _HEX = "[a-foist2689]"
 # Logs and code are full of colours and of `\n`, so cues are looked for right through them.
 # The classes are wider than need be: each range in them is compiled once for each letter of a cue.
-_SKIPPED = r"\x1b[(-jo-t]*[a-z]|\\[b-t]"
+_SKIPPED = r"\x1b[ -jo-t]*[a-z]|\\[b-t]"
 _ESCAPES = (
     rf"%{_HEX}{_HEX}|\\(?:x{_HEX}{{2}}|u{_HEX}{{4}}|(?:u|e|oee)\[)"
     r"|&(?:#|[a-z2689]{2,};|nbsp)|\x1b\]"
