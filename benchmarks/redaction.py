@@ -1,13 +1,16 @@
-"""What `redact` takes out of real API responses and of generated ids, and how long it takes.
+"""What `redact` takes out of API responses, source files and generated ids, and how long it takes.
 
-python -m benchmarks.redaction DATA
+python -m benchmarks.redaction DATA [FOLDER ...]
 """
 
 import argparse
 import base64
 import json
+import lzma
 import random
+import string
 import time
+import tracemalloc
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -16,6 +19,7 @@ from benchmarks.timing import duration, header, row
 from sieveline import redact, stage, trace
 from sieveline.records.fields import lookup
 from sieveline.records.strings import strings_in
+from sieveline.stages.redact import CREDENTIALS
 
 GENERATED = 20_000
 AWKWARD = {
@@ -27,6 +31,10 @@ AWKWARD = {
     "groups of digits": "4444 ",
     "key headers": "-----BEGIN PRIVATE KEY----- ",
     "token starts": "eyJsk-",
+    "names of passwords": "password=f(",
+    "URLs with no host": "://a:",
+    "terminal codes": "\x1b[1mx",
+    "backslashes": "\\",
 }
 
 
@@ -43,6 +51,78 @@ def responses(folder: Path) -> list[dict]:
         row(entry["file"], len(strings_in(records)), listed or "none")
         everything += records
     return everything
+
+
+def folders(roots: list[Path]) -> None:
+    header("Files changed", "Folder", "Text files", "By credentials", "Kinds", "By cards")
+    credentials, cards = stage(redact, kinds=CREDENTIALS), stage(redact, kinds="card")
+    for root in roots:
+        files = changed = with_cards = 0
+        kinds = Counter()
+        for path in root.rglob("*"):
+            is_installed = "site-packages" in path.relative_to(root).parts
+            if not path.is_file() or path.is_symlink() or is_installed:
+                continue
+            try:
+                records = [{"text": path.read_bytes().decode()}]
+            except UnicodeDecodeError:
+                continue
+            files += 1
+            with_cards += cards(records) != records
+            if credentials(records) != records:
+                changed += 1
+                with trace() as traced:
+                    credentials(records)
+                kinds.update(each["kind"] for each in traced.audit()["stages"][0]["redactions"])
+        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+        row(root.name, files, changed, listed, with_cards)
+
+
+def passwords() -> None:
+    forms = {
+        "environment dump": lambda value: f"HOME=/root\nDB_PASSWORD={value}\nTERM=xterm",
+        "the same in JSON": lambda value: json.dumps([f"A=1\nDB_PASSWORD={value}\nB=2"]),
+        "JSON field": lambda value: json.dumps({"password": value}),
+        "YAML, unquoted": lambda value: f"db:\n  password: {value}\n",
+        "URL, unescaped": lambda value: f"postgresql://shop:{value}@db/orders",
+    }
+    letters = string.ascii_letters + string.digits
+    alphabets = (letters, letters + "!@#$%^&*", letters + string.punctuation)
+    header("Random passwords replaced exactly", "Form", "Letters, digits", "!@#$%^&*", "Any ASCII")
+    rng = random.Random(7)
+    for name, form in forms.items():
+        shares = []
+        for alphabet in alphabets:
+            records = [{"text": form("".join(rng.choices(alphabet, k=16)))} for _ in range(2000)]
+            right = redact(records).count({"text": form("[redacted:password]")})
+            shares.append(f"{right / len(records):.1%}")
+        row(name, *shares)
+
+
+def build_logs(path: Path) -> None:
+    with lzma.open(path) as lines:
+        logs = [json.loads(line)["text"] for line in lines]
+    credentials = stage(redact, kinds=CREDENTIALS)
+    clean = [log for log in logs if credentials([{"text": log}]) == [{"text": log}]]
+    header("Credentials in build logs", "Logs", "Count", "MB/s of CPU time")
+    for name, texts in {"all": logs, "with no credential": clean}.items():
+        start = time.thread_time()
+        for text in texts:
+            credentials([{"text": text}])
+        row(name, len(texts), f"{sum(map(len, texts)) / 1e6 / (time.thread_time() - start):.0f}")
+
+    header("The logs as one ASCII text", "MB", "CPU time", "Extra memory, times its size")
+    joined = "".join(logs).encode("ascii", "replace").decode()[: 10**7] + "\nDB_PASSWORD=hunter2\n"
+    for times in (1, 10):
+        records = [{"text": joined * times}]
+        start = time.thread_time()
+        credentials(records)
+        taken = time.thread_time() - start
+        tracemalloc.start()
+        credentials(records)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        row(10 * times, duration(taken), f"{peak / len(records[0]['text']):.2f}")
 
 
 def look_alikes() -> None:
@@ -94,9 +174,14 @@ def speed(real: list[dict]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that holds tool_outputs/")
-    real = responses(parser.parse_args().data / "tool_outputs")
+    parser.add_argument("data", type=Path, help="the folder that holds tool_outputs/ and logs/")
+    parser.add_argument("folders", type=Path, nargs="*", help="source trees to count changes in")
+    given = parser.parse_args()
+    real = responses(given.data / "tool_outputs")
+    folders(given.folders)
     look_alikes()
+    passwords()
+    build_logs(given.data / "logs" / "build_logs.jsonl.xz")
     speed(real)
 
 

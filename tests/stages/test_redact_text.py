@@ -176,6 +176,11 @@ def test_json_in_a_string_stays_valid_and_loses_the_same(text, expected, levels)
     assert text == expected
 
 
+@pytest.mark.parametrize(("text", "expected"), [case for case in CASES if "\x1b" not in case[0]])
+def test_a_colour_on_every_character_changes_nothing(text, expected):
+    assert cleaned(RED.join(text)).replace(RED, "") == expected
+
+
 PIECES = [*"\"'\\\n\t ,:=é{}", "DB_PASSWORD", "password", "hunter2", "://a:", "@b.com", "value"]
 PIECES += [BEGIN, END, LINE, GITHUB, CARD, RED, "n", "u0041", "<password>", "</password>"]
 

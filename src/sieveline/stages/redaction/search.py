@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sieveline.stages.redaction.detectors import DETECTORS
 from sieveline.stages.redaction.findings import Detector, Finding
-from sieveline.stages.redaction.unescaping import Unescaped
+from sieveline.stages.redaction.unescaping import Unescaped, across_codes, with_escapes_decoded
 from sieveline.stages.screen.patterns import Patterns, compiled
 
 _ESCAPE = re.compile(rb"\\(?:[nrtbf]|u00[01][0-9A-Fa-f])")
@@ -22,11 +22,11 @@ class Span(NamedTuple):
 
 def builtin_spans(text: bytes, kinds: tuple[str, ...]) -> list[Span]:
     """One pass over clean text. Only detectors whose hint it finds read the text again."""
-    detectors, hints = _hints(kinds)
-    plain = Unescaped(text)
-    hinted = hints.Match(plain.text)
+    detectors, hints = _hints(kinds, b"\x1b" in text)
+    hinted = hints.Match(with_escapes_decoded(text))
     if not hinted:
         return []
+    plain = Unescaped(text)
     spans: list[Span] = []
     for index in sorted(hinted):
         detector = detectors[index]
@@ -95,13 +95,14 @@ def program(pattern: str) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _hints(kinds: tuple[str, ...]) -> tuple[list[Detector], Any]:
+def _hints(kinds: tuple[str, ...], has_codes: bool) -> tuple[list[Detector], Any]:
     import re2
 
     detectors = [detector for detector in DETECTORS if detector.kind in kinds]
     hints = re2.Set.SearchSet(_options())
     for detector in detectors:
-        hints.Add(detector.hint.encode())
+        hint = across_codes(detector.hint) if has_codes else detector.hint
+        hints.Add(hint.encode())
     hints.Compile()
     return detectors, hints
 

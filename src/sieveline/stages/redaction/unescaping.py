@@ -16,8 +16,28 @@ _ESCAPE = re.compile(
 ANY_CODE = re.compile((rb"\x1b" + _AFTER_ESCAPE + b"|" + _SPELLED_CODE).decode())
 CHECKS = (_CODE, _ESCAPE)
 
+# Syntax, or (in the group) what matches one character.
+_PART_OF_PATTERN = re.compile(
+    r"\(\?i?:|[()|*+?]|\{[\d,]+\}|\\[bB]|(\[(?:\\.|[^\]\\])+\]|\\x\{\w+\}|\\.|.)"
+)
 # What stays an escape, since it would otherwise end a string or a line.
 _SHORT_ESCAPES = {'"': b'"', "\n": b"n", "\r": b"r", "\t": b"t"}
+
+
+def with_escapes_decoded(text: bytes) -> bytes:
+    return _ESCAPE.sub(lambda found: _decoded(found[0], b""), text) if b"\\" in text else text
+
+
+def across_codes(pattern: str) -> str:
+    """An RE2 pattern that also matches with terminal codes between any two of its characters.
+
+    Searching with it is three times as fast as taking the codes out first.
+    """
+
+    def with_codes(part: re.Match[str]) -> str:
+        return rf"(?:{part[1]}(?:\x1b[\[(][0-?]*[A-Za-z])*)" if part[1] else part[0]
+
+    return _PART_OF_PATTERN.sub(with_codes, pattern)
 
 
 class Unescaped:
