@@ -75,13 +75,9 @@ def _redact_field(
     whole = field == EVERY_STRING
     values = records if whole else column(records, field)
     cleaning = Cleaning(redactor, values, field)
-    if not cleaning.has_suspects:
-        return
-    for index, value in enumerate(values):
-        if not cleaning.is_suspect(value):
-            continue
+    for index in cleaning.suspects():
         if whole:
-            records[index] = cleaning.cleaned(value)
+            records[index] = cleaning.cleaned(values[index])
         else:
             records[index] = rewrite(records[index], field, cleaning.cleaned)
     for (kind, place), count in cleaning.tally.items():

@@ -38,7 +38,9 @@ _ENDS_AS_CODE = re.compile(
 )
 # After a name in lower case: several minified expressions, a literal, a type or a comparison.
 _OTHER_CODE = re.compile(
-    rf"!?{_PATH}(?:[,;]|&&|\|\||\?).*[.(=].*|[=(\[{{<!&*].*"
+    rf"!?{_PATH}(?:(?:[,;]|&&|\|\||\?).*[.(=].*|\([bfru]{{1,2}}\\*[\"'].*)"
+    r"|[a-z]\w*(?:\.\w+)*\.[A-Z]\w*[a-z]{3}"
+    rf"|[=(\[{{<!&*].*"
     r"|(?i:string|boolean|number|object|unknown|integer|varchar|(?:u?int|float)\d+\w*)"
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.-]*")
@@ -108,10 +110,10 @@ def _quoted(text: bytes, assignment: Assignment, opening: re.Match[bytes]) -> Fi
     # As in `"password=" + value`, where the quote closes a string.
     if not assignment.has_quoted_name and text[start : start + 1] in b",+)]}:;.":
         return None
-    is_spaced = assignment.separator.startswith(b" ")
+    is_spaced = b" =" in assignment.separator
     if assignment.name.isupper() and not is_spaced:
         setting = Setting.ENVIRONMENT
-    elif assignment.has_quoted_name:
+    elif assignment.has_quoted_name and b":" in assignment.separator:
         setting = Setting.DATA
     else:
         setting = Setting.CODE

@@ -40,10 +40,10 @@ _PLACEHOLDER = re.compile(
     r"\$(?:[{(].*|[A-Z_][A-Z0-9_]*(?:[\s\"'/:)}\\].*)?"  # a variable
     r"|[a-z_]+|[A-Z]?[a-z]+(?:[A-Z][a-z]+)*|\d|env:.*)"
     r"|%(?:\w+%|\(\w+\)s|[sdrvq])|[#%]?\{.*\}|\{\{.*|<.*>|<[A-Za-z%_-]+|\[.*\]|\(.*\)|`.*`|`[a-z$]+|@\w+@"
-    r"|[~^]?\d+\.\d+\.\d+|__\w+__|[\W_]*|.*(?:\*{3}|\.{3}|…|•|\$\{|\{\{|\[redacted:).*"
+    r"|[~^]?\d+\.\d+[.-][\d.]+|__\w+__|[\W_]*|.*(?:\*{3}|\.{3}|…|•|\$\{|\{\{|\[redacted:).*"
     r"|(?:~|\.{1,2})?(?:/[a-z_.][a-z0-9_.-]*){2,}/?|\w+://.*|arn:aws.*"  # where it is kept
     r"|(?i:(?:[a-z]+[_-])*(?:x{3,}[x_-]*|(?:your|insert|replace|enter)(?:[\W_].*|[a-z]*))"
-    r"|[a-z_ -]+[_ -]here|(?:my[_-]?)?(?:pass(?:word|wd|phrase)?|pwd?|token|(?:api[_-]?)?key)"
+    r"|[a-z_ -]+[_ -]here|(?:my[ _-]?)?(?:pass(?:word|wd|phrase)?|pwd?|token|(?:api[ _-]?)?key)"
     r"|true|false|yes|no|on|off|none|null|nil|undefined|[01]|n/a|todo|tbd|string|value|redacted"
     r"|hidden|masked|filtered|placeholder|example|required|optional|unset|empty|inherit|foo|ba[rz])",
     re.DOTALL,
@@ -102,6 +102,8 @@ def is_secret(value: str, kind: str, setting: Setting) -> bool:
     if setting is Setting.ENVIRONMENT:
         return kind == "password" or len(value) >= _SHORTEST_SECRET or not value.isdigit()
     if kind == "secret":
+        if kind_named(value[-LONGEST_NAME:]):  # the name of another setting
+            return False
         return looks_generated(value) and not (setting is Setting.CODE and _MADE_UP.search(value))
     is_words = bool(_WORDS_ONLY.fullmatch(value))
     if setting is Setting.DATA:  # a form's label, or its translation, is no password

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import pairwise
 from operator import is_
 from typing import Any
 
@@ -29,11 +30,27 @@ class Inventory:
     """What some values hold. Most hold no secret, and then this is all that reads them."""
 
     def __init__(self, values: Iterable[Any]) -> None:
-        self.texts: list[str] = []  # keys too
-        self.names: set[Any] = set()  # keys, and the names in name-and-value pairs
+        self.texts: list[str] = []
+        self.names: list[Any] = []  # keys, and the names in name-and-value pairs
         self.long_numbers: list[int] = []
-        self._collect(values, 0)
-        self._collect(tuple(self.names), 0)
+        self._starts = [(0, 0, 0)]  # of each value's part in the three lists
+        for value in values:
+            self._collect((value,), 0)
+            self._starts.append((len(self.texts), len(self.names), len(self.long_numbers)))
+        self.distinct_names = set(self.names)
+        self._collect(tuple(self.distinct_names), 0)  # a key can be a secret too
+
+    def holders(self, suspects: set[Any]) -> Iterator[int]:
+        """The indexes of the values that hold any of `suspects`. A key that is no text may."""
+        has_odd_keys = not all(type(name) is str for name in self.distinct_names)
+        for index, (start, end) in enumerate(pairwise(self._starts)):
+            if (
+                has_odd_keys
+                or not suspects.isdisjoint(self.texts[start[0] : end[0]])
+                or not suspects.isdisjoint(self.names[start[1] : end[1]])
+                or not suspects.isdisjoint(self.long_numbers[start[2] : end[2]])
+            ):
+                yield index
 
     def _collect(self, items: Iterable[Any], depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -47,9 +64,9 @@ class Inventory:
                 if _SMALLEST_CARD <= item < _PAST_CARDS:
                     self.long_numbers.append(item)
             elif kind is dict:
-                self.names.update(item)
+                self.names.extend(item)
                 if "value" in item or "Value" in item:
-                    self.names.add(_name_of_pair(item))
+                    self.names.append(_name_of_pair(item) or "")
                 self._collect(item.values(), depth + 1)
             elif kind is list:
                 self._collect(item, depth + 1)
@@ -64,11 +81,12 @@ class Cleaning:
         self.tally: Counter[tuple[str, Place]] = Counter()
         self._redactor = redactor
         self._field = field
-        held = Inventory(values)
+        self._count = len(values)
+        self._held = held = Inventory(values)
         self._found = redactor.redact(held.texts)
         self._secret_names = {
             name: kind
-            for name in (*held.names, field)
+            for name in (*held.distinct_names, field)
             if isinstance(name, str) and (kind := labels.kind_named(name[-labels.LONGEST_NAME :]))
             if kind in redactor.kinds
         }
@@ -78,19 +96,12 @@ class Cleaning:
             numbers: list[int | str] = [*held.long_numbers, *digits]
             self._numbers = {n for n in numbers if cards.is_card(str(n).encode(), b"card")}
 
-    @property
-    def has_suspects(self) -> bool:
-        return bool(self._found or self._secret_names or self._numbers)
-
-    def is_suspect(self, value: Any) -> bool:
-        held = Inventory((value,))
-        return not (
-            self._found.keys().isdisjoint(held.texts)
-            and self._secret_names.keys().isdisjoint(held.names)
-            and self._field not in self._secret_names
-            and self._numbers.isdisjoint(held.long_numbers)
-            and self._numbers.isdisjoint(held.texts)
-        )
+    def suspects(self) -> Iterable[int]:
+        """The indexes of the values that may change."""
+        if self._field in self._secret_names:
+            return range(self._count)
+        suspects = {*self._found, *self._secret_names, *self._numbers}
+        return self._held.holders(suspects) if suspects else ()
 
     def cleaned(self, value: Any) -> Any:
         """Only what changes is copied."""
