@@ -38,7 +38,7 @@ def trim_lines(
 
     >>> rows = "".join(f"{n},bolt\\n" for n in range(1, 100))
     >>> trim_lines([{"text": "id,item\\n" + rows}], 23, tokenizer="estimate")
-    [{'text': 'id,item\\n1,bolt\\n2,bolt\\n3,bolt\\n4,bolt\\n[lines 6-100 of 100 omitted]'}]
+    [{'text': 'id,item\\n1,bolt\\n2,bolt\\n3,bolt\\n[lines 5-99 of 100 omitted]\\n99,bolt\\n'}]
     """
     return call_stage(TRIM_LINES, records, max_tokens, field, query, tokenizer)
 

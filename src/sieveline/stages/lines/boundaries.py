@@ -7,6 +7,7 @@ ORDINARY_LINE = 200  # characters; a line this short is split only if no whole l
 
 # Best first: between rows, sentences, items and words.
 _SEPARATORS = ("}, ", "},", "), ", "], ", "],", ". ", "。", ", ", " ", ",", "\t", "\r")
+_LONGEST_GRAPHEME = 32  # characters; a longer run of accents is cut anywhere
 _SEARCHED_SHARE = 3  # at most a third of a piece is given up for a better place
 
 
@@ -57,7 +58,11 @@ def tail_start(text: str, stop: int, size: int, huge: int) -> int:
 
 
 def _between_graphemes(text: str, start: int, cut: int) -> int:
-    return start + grapheme_start(text[start : cut + 1], cut - start)
+    start = max(start, cut - _LONGEST_GRAPHEME)
+    boundary = grapheme_start(text[start : cut + 1], cut - start)
+    if not boundary and cut - start == _LONGEST_GRAPHEME:
+        return cut
+    return start + boundary
 
 
 def with_context(text: str, span: Span, lines: int) -> Span:

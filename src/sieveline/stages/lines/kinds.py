@@ -25,6 +25,7 @@ _LONGEST_LINE = 200  # only the ends of a longer one are read, which bounds the 
 _LAST_LINES = 6
 _SEARCHED = 1 << 20  # characters searched for a failure at a time
 
+_NUMBER = re.compile(r"\d+")
 _LOGGED = f"{forms.FAILURE}|{forms.ROUTINE}"
 
 
@@ -105,20 +106,24 @@ def _reads_as_log(text: str, lines: list[str], is_coloured: bool) -> bool:
         return False
     if is_coloured or logged + _share(forms.PROGRESS, lines) > max(2 * written, 0.2):
         return True
-    return written < 0.1 and _has_failure(text)
+    if written > 0.1:
+        return False
+    patterns = {_NUMBER.sub("", line) for line in lines}
+    is_repetitive = len(patterns) < len(lines) / 5
+    return _is_anywhere(forms.TROUBLE if is_repetitive else f"(?m)^(?:{forms.FAILURE})", text)
 
 
-def _has_failure(text: str) -> bool:
+def _is_anywhere(pattern: str, text: str) -> bool:
     blocks = (text[start : start + _SEARCHED] for start in range(0, len(text), _SEARCHED))
-    search = _failure_anywhere().search
+    search = _in_linear_time(pattern).search
     return any(search(block.encode("utf-8", "replace").replace(b"\r", b"")) for block in blocks)
 
 
 @cache
-def _failure_anywhere() -> Any:
-    import re2  # it takes linear time on lines of any length
+def _in_linear_time(pattern: str) -> Any:
+    import re2
 
-    return re2.compile(f"(?m)^(?:{forms.FAILURE})".encode())
+    return re2.compile(pattern.encode())
 
 
 def _share(pattern: str, lines: list[str]) -> float:

@@ -33,6 +33,8 @@ VERDICT = "|".join(
         r"(?:[A-Z#][^=;(]*)?(?i:exit(?:ed with| code| status))[a-z: ]* \d+\.?$|Found \d+ errors?",
     ]
 )
+# Among lines that are all alike, these words are enough, anywhere in a line.
+TROUBLE = r"(?i)error|fail|fatal|panic|exception|denied|refused|timed out|cannot|could not|[✖✗✘❌]"
 # Weaker signs of a tool at work: a verb of progress, a path, a version or a duration.
 PROGRESS = r"\W*[A-Z][a-z]+(?:ing|ed)\b|(?:.*[ (])?(?:/\w+/\w|v?\d+\.\d+\.\d|[\d.]+ ?m?s\b)"
 # Source code, settings, markup and prose.

@@ -26,7 +26,7 @@ _PADDING = b"\0" * 8  # so that eight bytes can be read at any place
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _FIRST_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-_SLOT_BITS = 16
+SLOT_BITS = 16
 
 
 def _byte_set(members: bytes) -> Flags:
@@ -51,7 +51,7 @@ _OPENER_SETS = {name: _byte_set(members) for name, members in _OPENERS.items()}
 
 
 def _slots(hashes: Hashes) -> Indexes:
-    return (hashes * _SCRAMBLE >> np.uint64(64 - _SLOT_BITS)).view(np.intp)
+    return (hashes * _SCRAMBLE >> np.uint64(64 - SLOT_BITS)).view(np.intp)
 
 
 def _vocabulary() -> tuple[Hashes, Indexes, Flags]:
@@ -62,7 +62,7 @@ def _vocabulary() -> tuple[Hashes, Indexes, Flags]:
         for word in words.split()
     }
     keys = np.array(sorted(kinds), np.uint64)
-    taken = np.zeros(1 << _SLOT_BITS, np.bool_)
+    taken = np.zeros(1 << SLOT_BITS, np.bool_)
     taken[_slots(keys)] = True
     return keys, np.array([kinds[key] for key in sorted(kinds)]), taken
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sieveline.stages.lines.boundaries import with_context
 from sieveline.stages.lines.excerpt import Span
-from sieveline.stages.lines.layouts import MARK_SIZE, Layout
+from sieveline.stages.lines.layouts import MARK_SIZE, Layout, size_of
 from sieveline.stages.text.formula import Query
 from sieveline.stages.text.grams import gram_query, gram_scores
 
@@ -24,8 +24,7 @@ def with_matches(text: str, query: str, layout: Layout) -> Layout:
     def combined(size: int) -> list[Span]:
         room = int(size * _SHARE)
         shown = _shown(text, matches, room)
-        spent = sum(stop - start + MARK_SIZE for start, stop in shown)
-        return [*shown, *layout(max(size - spent, 0))]
+        return [*shown, *layout(max(size - size_of(shown), 0))]
 
     return combined
 

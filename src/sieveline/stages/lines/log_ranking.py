@@ -1,0 +1,179 @@
+"""Ranks a log's lines by how likely they are to explain a failure, for what they cost."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sieveline.stages.lines.excerpt import Span
+from sieveline.stages.lines.log_features import Features, as_matrix, features
+from sieveline.stages.lines.log_lines import SLOT_BITS, measure
+from sieveline.tokens.counting import CHARS_PER_TOKEN
+
+Array = NDArray[Any]
+
+# A long log is read in blocks, and only its best lines so far are remembered.
+_BLOCK_CHARACTERS = 1 << 20
+_BLOCK_LINES = 20_000
+_CANDIDATE_BUDGETS = 5
+_MOST_CANDIDATES = 20_000
+
+# The fitted model knows how builds tend to fail. The rule vouches for any failure, anywhere.
+_RULE_SHARE = 0.2
+# A line lends its worth to its neighbours, and more to those after it.
+_SPREAD = np.array([0, 0.05, 0.1, 0.25, 0.5, 1, 0.7, 0.5, 0.4, 0.3, 0.2])
+
+_REPEAT = 0.1  # what a second copy of a line is worth
+_SHORTEST_REPEAT = 8  # characters; shorter lines cost less than the gap that they would leave
+_LONGEST_REPEAT = 2_000
+
+_END_SHARE = 0.04  # of the budget, for the last lines whatever they say
+_VERDICT_LINES = 3
+_VERDICT_SHARE = 0.25
+_BLANK = 6  # the size of a line with nothing on it
+
+
+class RankedLines(NamedTuple):
+    """The lines that may stay, in the text's order."""
+
+    starts: Array
+    stops: Array
+    sizes: Array  # what each costs, in characters of ordinary text
+    worth: Array  # for its size
+
+
+def ranked_lines(text: str, size: int, weights: Mapping[str, float]) -> RankedLines:
+    """`size` is about the most characters that will be kept."""
+    reader = _LogReader(text, size, weights)
+    for block in _blocks(text):
+        reader.read(block)
+    lines = reader.best_lines()
+    _discount_repeats(text, lines)
+    end = np.flatnonzero(_is_end(lines.sizes, size))
+    lines.worth[end] = lines.worth.max() + 1 + end  # the very last first
+    return lines
+
+
+def _blocks(text: str) -> Iterator[Span]:
+    """From the end, so that the last lines are seen with all of their context."""
+    stop = len(text)
+    while stop:
+        length = _BLOCK_CHARACTERS
+        while text.count("\n", max(stop - length, 0), stop) > _BLOCK_LINES:
+            length //= 2
+        start = max(stop - length, 0)
+        if start:
+            start = text.find("\n", start, stop - 1) + 1 or start
+        yield start, stop
+        stop = start
+
+
+class _Candidates(NamedTuple):
+    starts: Array
+    stops: Array
+    sizes: Array
+    by_model: Array
+    by_rule: Array
+
+
+class _LogReader:
+    """Reads blocks from the last to the first. Worth is a share of a sum over all of them."""
+
+    def __init__(self, text: str, size: int, weights: Mapping[str, float]) -> None:
+        self._text = text
+        self._size = size
+        self._weights = weights
+        self._candidates: _Candidates | None = None
+        self._model_total = self._rule_total = 0.0
+        self._blocks_with_failure = np.zeros(1 << SLOT_BITS, np.int32)  # by pattern
+
+    def read(self, block: Span) -> None:
+        found = self._scored(block)
+        order = np.argsort(-self._worth(found), kind="stable")
+        spent = np.cumsum(np.minimum(found.sizes[order], self._size // 3 + 1))
+        best = order[: spent.searchsorted(_CANDIDATE_BUDGETS * self._size) + 1]
+        found = self._narrowed(found, best)
+        if self._candidates:
+            found = _Candidates(*map(np.concatenate, zip(found, self._candidates, strict=True)))
+        most = max(_MOST_CANDIDATES, self._size)
+        if len(found.sizes) > 2 * most:
+            found = self._narrowed(found, np.argsort(-self._worth(found), kind="stable")[:most])
+        self._candidates = found
+
+    def best_lines(self) -> RankedLines:
+        found = self._candidates
+        assert found, "no block was read"
+        return RankedLines(found.starts, found.stops, found.sizes, self._worth(found))
+
+    def _scored(self, block: Span) -> _Candidates:
+        start, stop = block
+        lines = measure(self._text[start:stop])
+        named = features(lines, later_tokens=(len(self._text) - stop) / CHARS_PER_TOKEN)
+        coefficients = np.array([self._weights[name] for name in named], np.float32)
+        # Unlike a matrix product, einsum starts no threads.
+        by_model = np.exp(np.einsum("f,fl->l", coefficients, as_matrix(named)), dtype=np.float64)
+        by_rule = self._rule(named, lines.traits["pattern"])
+        self._model_total += by_model.sum()
+        self._rule_total += by_rule.sum()
+
+        sizes = lines.costs * np.float64(CHARS_PER_TOKEN)
+        around = _spread(np.minimum(sizes, self._size + 1) + 2 * CHARS_PER_TOKEN)
+        bounds = lines.bounds + start
+        worths = _spread(by_model) / around, _spread(by_rule) / around
+        return _Candidates(bounds[:-1], bounds[1:], sizes, *worths)
+
+    def _rule(self, named: Features, patterns: Array) -> Array:
+        """A pattern of failure is worth the same however often it comes, and its first the most."""
+        alarm, doubt = named["own alarm"] > 0, named["own doubt"] > 0
+        gravity = (named["own strong"] + 0.2 * alarm + 0.1 * doubt + 0.005) * (
+            1 - 0.9 * named["success"]
+        )
+        share_of_pattern = named["own novelty"] ** 2 + named["first of its pattern"]
+        familiarity = (1.0 + self._blocks_with_failure[patterns]) ** 2
+        self._blocks_with_failure[patterns[alarm]] += 1
+        worth: Array = gravity * share_of_pattern / familiarity
+        return worth
+
+    def _worth(self, found: _Candidates) -> Array:
+        by_model = found.by_model * ((1 - _RULE_SHARE) / self._model_total)
+        return by_model + found.by_rule * (_RULE_SHARE / self._rule_total)
+
+    def _narrowed(self, found: _Candidates, best: Array) -> _Candidates:
+        """Only the `best` lines, and those that end the log."""
+        chosen = np.zeros(len(found.sizes), np.bool_)
+        chosen[best] = True
+        if found.stops[-1] == len(self._text):
+            last = slice(-self._size - 1, None)
+            chosen[last] |= _is_end(found.sizes[last], self._size)
+        return _Candidates(*(column[chosen] for column in found))
+
+
+def _spread(values: Array) -> Array:
+    reach = len(_SPREAD) // 2
+    return np.convolve(values, _SPREAD)[reach:-reach]
+
+
+def _is_end(sizes: Array, size: int) -> Array:
+    """The last lines: a small share of the budget, or more to reach a tool's verdict."""
+    to_end = np.cumsum(sizes[::-1])[::-1]
+    written_to_end = np.cumsum(sizes[::-1] > _BLANK)[::-1]
+    is_end: Array = (to_end <= _END_SHARE * size) | (written_to_end <= 1)
+    return is_end | (written_to_end <= _VERDICT_LINES) & (to_end <= _VERDICT_SHARE * size)
+
+
+def _discount_repeats(text: str, lines: RankedLines) -> None:
+    """The best copy of a line gains some of the others' worth, and they give way."""
+    worth = lines.worth
+    order = np.argsort(-worth, kind="stable")
+    best_copies: dict[str, int] = {}
+    ranked = order.tolist()
+    spans = zip(lines.starts[order].tolist(), lines.stops[order].tolist(), strict=True)
+    for place, (start, stop) in enumerate(spans):
+        if _SHORTEST_REPEAT <= stop - start <= _LONGEST_REPEAT:
+            ranked[place] = best_copies.setdefault(text[start:stop], ranked[place])
+    originals = np.array(ranked)
+    is_copy = originals != order
+    copies = order[is_copy]
+    np.add.at(worth, originals[is_copy], worth[copies] / 2)
+    worth[copies] *= _REPEAT
