@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from sieveline import PolicyError, arg, pipeline, stage, trace
 from sieveline.stages.rescore import RESCORE, rescore
-from sieveline.stages.text import bulk, scoring, symbols
+from sieveline.stages.text import bulk, haystacks, scoring, symbols
+from sieveline.stages.text.terms import words_only
 from tests.support.relevance import fold, kind, reference_scores
 
 PIECES = [
@@ -97,6 +98,17 @@ def test_the_table_of_symbols_agrees_with_unicode():
     folded = [c for c in set(fold(" ".join(changed))) if kind(c) == "word"]
     codes = symbols.symbols_of("".join(folded)) % symbols.IN_WORD
     assert list(map(chr, codes)) == folded
+
+
+def test_the_short_cuts_past_folding_agree_with_it():
+    for character in map(chr, [*range(0x3100), *range(0xFF00, 0xFF70)]):
+        text = f"’{character}a"
+        assert haystacks.for_words(text, ["a"]) == words_only(fold(text)), ascii(character)
+        kept, folded = haystacks.for_spaceless_terms(f"か{character}"), fold(f"か{character}")
+        assert len(kept) == len(folded)
+        assert all(
+            a == b for a, b in zip(kept, folded, strict=True) if "spaceless" in (kind(a), kind(b))
+        )
 
 
 @pytest.mark.usefixtures("each_path")

@@ -10,11 +10,12 @@ from itertools import accumulate, filterfalse
 
 from sieveline.stages.text.folding import fold
 from sieveline.stages.text.formula import SATURATION, WINDOW, Query, gain, idf, rounded
-from sieveline.stages.text.terms import is_spaceless, spaced_words, with_spaceless_folded
+from sieveline.stages.text.haystacks import for_spaceless_terms, for_words
+from sieveline.stages.text.terms import is_spaceless
 
 _BULK_WORK = 450_000  # characters times passes over them
 _PREPARING_PASSES = 8  # folding a text costs as much as looking for so many terms
-_COMMON_TERM_PASSES = 3  # more for a pair of Thai or similar letters, which has many matches
+_COMMON_TERM_PASSES = 4  # more for a pair of Thai or similar letters, which has many matches
 
 
 def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> list[float]:
@@ -56,10 +57,10 @@ def _find_terms(texts: Sequence[str], query: Query) -> list[dict[int, list[int]]
     words = list(filterfalse(is_spaceless, query.terms)) if query.whole_words else []
     found = {}
     if words:
-        batch = _Batch([spaced_words(text, words) for text in texts])
+        batch = _Batch([for_words(text, words) for text in texts])
         found = {word: batch.find(f" {word} ", skip=1) for word in words}
     if len(words) < len(query.terms):
-        prepare = with_spaceless_folded if query.whole_words else fold
+        prepare = for_spaceless_terms if query.whole_words else fold
         batch = _Batch(list(map(prepare, texts)))
         found |= {term: batch.find(term) for term in query.terms if term not in found}
     return [found[term] for term in query.terms]

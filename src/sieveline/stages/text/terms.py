@@ -7,16 +7,13 @@ from itertools import filterfalse
 from operator import add, itemgetter
 from unicodedata import category
 
-from sieveline.stages.text.folding import fold
-
 _SPACELESS = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Myanmar, Khmer
     "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"  # iteration marks, kana
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
 )
-# Latin, Greek, Cyrillic and Arabic letters that NFKC leaves alone.
+# Latin, Greek, Cyrillic and Arabic.
 _COMMON_LETTERS = "À-ÖØ-öø-ıŞşȘ-țƠơƯưẠ-ỹΑ-ΡΣ-ώЀ-ҁ\u0621-\u064a"
-_COMMON_SIGNS = [(sign, " " * len(fold(sign))) for sign in "\xa0«»–—‘’“”„…،؟"]
 _BLOCK = 1 << 16
 _MOST_PASSES = 64
 
@@ -29,17 +26,7 @@ _ASCII_SHAPES = bytes(code if code == 32 else ord("x") for code in _ASCII_BLANKS
 @cache
 def _spaceless_runs() -> re.Pattern[str]:
     # A search is fastest for a pattern that starts with one plain range.
-    return re.compile(f"([{_SPACELESS[0]}-{_SPACELESS[-1]}](?<=[{_SPACELESS}])[{_SPACELESS}]*)")
-
-
-@cache
-def _common_text() -> re.Pattern[str]:
-    return re.compile(f"[\0-\x7f{_COMMON_LETTERS}]*+")
-
-
-@cache
-def _common_chinese() -> re.Pattern[str]:
-    return re.compile("[\0-\x7f\u4e00-\u9fa5，。、：；！？（）％《》「」“”‘’·—]*+")
+    return re.compile(f"([^\0-\u0dff](?<=[{_SPACELESS}])[{_SPACELESS}]*)")
 
 
 @cache
@@ -75,7 +62,8 @@ def distinct(pattern: re.Pattern[str], text: str) -> set[str]:
 
 def blanked(text: str) -> str:
     """`text` with a space for each character that is in no term, so that offsets hold."""
-    text = _translated(text, _ASCII_BLANKS)
+    data = text.encode("utf-8", "surrogatepass").translate(_ASCII_BLANKS)
+    text = data.decode("utf-8", "surrogatepass")
     if text.isascii():
         return text
     others = list(filterfalse(is_letter, distinct(_rare_character(), text)))
@@ -86,32 +74,9 @@ def blanked(text: str) -> str:
     return text
 
 
-def spaced_words(text: str, wanted: Iterable[str]) -> str:
-    """`fold(text)` with spaces for all but its words. It may be empty if it has none `wanted`."""
-    if not text.isascii():
-        for sign, blank in _COMMON_SIGNS:
-            if sign in text:
-                text = text.replace(sign, blank)
-    if text.isascii():
-        return text.encode().translate(ASCII_FOLDING).decode()
-    if _common_text().fullmatch(text):
-        return _translated(text.casefold(), _ASCII_BLANKS)
-    text = fold(text)
-    if not any(map(text.__contains__, wanted)):
-        return ""
+def words_only(text: str) -> str:
+    """`blanked`, and with the scripts without spaces blanked too."""
     return blanked(_spaceless_runs().sub(lambda run: " " * len(run[0]), text))
-
-
-def with_spaceless_folded(text: str) -> str:
-    """`fold(text)`, as far as the scripts without spaces and their offsets can tell."""
-    if text.isascii() or _common_chinese().fullmatch(text):
-        return text
-    return fold(text)
-
-
-def _translated(text: str, table: bytes) -> str:
-    """`str.translate` for ASCII characters, which is slow on a text that has others."""
-    return text.encode("utf-8", "surrogatepass").translate(table).decode("utf-8", "surrogatepass")
 
 
 def spaced_out(text: str) -> str:
