@@ -14,23 +14,23 @@ _SEAM = 1 << 12
 
 def regions(text: str) -> Iterator[str]:
     """Parts of `text` that hold each of its cues with enough context to judge it."""
-    start: int | None = None
-    floor = next_cut = 0
+    is_open = False
+    start = floor = next_cut = 0
     spots = chain(_spots(text), [(len(text), len(text))])
     for (first, last), (following, _) in pairwise(spots):
-        if start is None:
+        if not is_open:
             start = _margin(text, first, floor)
-            next_cut = first + _BLOCK
+            is_open, next_cut = True, first + _BLOCK
         end = _margin(text, last, max(last, following))
         if end < following or following == len(text):
             yield text[start:end]
-            start, floor = None, last
+            is_open, floor = False, last
         elif last > next_cut:  # cues all the way: go on in a region that overlaps this one
             next_cut = last + _BLOCK // 8
             end = _margin(text, last, min(last + _SEAM, len(text)))
             if end < last + _SEAM:
                 yield text[start:end]
-                start, floor = None, start
+                is_open, floor = False, start
 
 
 def _spots(text: str) -> Iterator[tuple[int, int]]:
