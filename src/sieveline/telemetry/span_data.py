@@ -21,6 +21,7 @@ _KINDS = {
     "quarantine": "GUARDRAIL",
     "redact": "GUARDRAIL",
     "rank": "RERANKER",
+    "rerank": "RERANKER",
     "rescore": "RERANKER",
 }
 _IDENTITY = {
