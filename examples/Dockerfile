@@ -5,7 +5,7 @@ WORKDIR /app
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
 RUN pip install --no-cache-dir .
-COPY examples/demo_agent.py ./
+COPY --chmod=644 examples/demo_agent.py ./
 
 USER nobody
 # It flushes its telemetry on an interrupt.

@@ -2,14 +2,17 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from urllib.parse import parse_qs, urlsplit
 from urllib.request import urlopen
 
+import sieveline
 from tests.support.servers import HOST, free_port, running, wait_until
-from tests.support.stack import ROOT, get_json, monitoring, panel_queries
-from tests.support.telemetry import script
+from tests.support.stack import ROOT, dashboards, get_json, monitoring, panel_queries
+from tests.support.telemetry import RECORDS, Memory, script
 
 DEMO = [sys.executable, ROOT / "examples/demo_agent.py"]
 # No series exists before the hit, so Prometheus first sees each one at 1.
@@ -66,3 +69,23 @@ def test_the_demo_fills_every_panel_and_raises_its_alerts(tmp_path):
         wait_until(lambda: raised() >= expected, timeout=60, what="the demo's alerts")
         for query in panel_queries():
             wait_until(lambda query=query: values(query), what=query)
+
+
+def test_a_link_from_a_panel_names_what_the_span_has(tmp_path):
+    """For a pipeline with no tool name, in a service with a namespace."""
+    memory, port = Memory(), free_port()
+    with sieveline.instrument(*memory.providers):
+        sieveline.pipeline([sieveline.quarantine], name="my pipe")(RECORDS)
+    [span], [(_, _, _, label)] = memory.spans("sieveline.run"), memory.series("quarantine.hits")
+    [panel] = [p for d in dashboards() for p in d["panels"] if p["title"] == "Hits by tool"]
+    link = panel["fieldConfig"]["defaults"]["links"][0]["url"]
+    link = link.replace("${__field.labels.tool}", label)
+    tags = json.loads(parse_qs(urlsplit(link).query)["tags"][0])
+    assert tags == {name: str(span.attributes[name]).lower() for name in tags}
+
+    rename = re.fullmatch(r'label_replace\(.*?(, "service", .*)', panel["targets"][0]["expr"])[1]
+    query = f'label_replace(label_replace(vector(1), "job", "shop/agent", "", ""){rename}'
+    with monitoring(tmp_path, [port]) as (url, _):
+        answer = wait_until(lambda: get_json(f"{url}/api/v1/query", query=query))
+    assert "service=${__field.labels.service}" in link
+    assert answer["data"]["result"][0]["metric"]["service"] == "agent"

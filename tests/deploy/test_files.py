@@ -66,13 +66,15 @@ def test_every_alert_has_a_test_in_which_it_fires_and_a_runbook():
     assert alerts == {name: f"docs/alerts.md#{name.lower()}" for name in headings}
 
 
-def test_compose_is_valid_pinned_local_and_complete():
+@pytest.mark.parametrize("storage", ["", "opensearch"])
+def test_compose_is_valid_pinned_local_and_complete(storage, monkeypatch):
+    monkeypatch.setenv("JAEGER_STORAGE", storage)
     done = run("docker-compose", "--profile", "*", "config", "--format", "json")
     assert done.returncode == 0, done.stderr
     for service in json.loads(done.stdout)["services"].values():
         if build := service.get("build"):
             recipe = Path(build["context"], build["dockerfile"]).read_text()
-            copied = " ".join(re.findall(r"^COPY (.*) \S+$", recipe, re.M)).split()
+            copied = " ".join(re.findall(r"^COPY (?:--\S+ )?(.*) \S+$", recipe, re.M)).split()
             assert all(Path(build["context"], path).exists() for path in copied)
             service["image"] = re.search(r"^FROM (\S+)", recipe, re.M)[1]
         assert re.search(r":v?\d+\.\d+\.\d+", service["image"])
@@ -81,6 +83,9 @@ def test_compose_is_valid_pinned_local_and_complete():
             v["target"]: v["source"] for v in service.get("volumes", []) if v["type"] == "bind"
         }
         assert all(map(os.path.exists, mounts.values()))
+        if mounts:
+            labels = {v["bind"].get("selinux") for v in service["volumes"] if v["type"] == "bind"}
+            assert (service["user"], service["cap_drop"], labels) == ("0", ["ALL"], {"z"})
         settings = [service.get("command"), service.get("environment")]
         for folder, name in re.findall(r"(/etc/[\w/]+)/([\w.]+)", json.dumps(settings)):
             assert Path(mounts[folder], name).is_file()

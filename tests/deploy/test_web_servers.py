@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from urllib.request import urlopen
@@ -23,6 +24,7 @@ WSGI = GUNICORN + "wsgi --workers "
 SERVERS = {
     "uvicorn-1": UVICORN + "1",
     "uvicorn-2": UVICORN + "2",
+    "uvicorn-preload": sys.executable + " -m tests.support.web_app {host} {port}",
     "gunicorn-1": ASGI + "1",
     "gunicorn-1-preload": ASGI + "1 --preload",
     "gunicorn-2": ASGI + "2",

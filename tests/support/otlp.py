@@ -125,7 +125,7 @@ def _points(request):
         for metric in (metric for scope in group.scope_metrics for metric in scope.metrics):
             kind = metric.WhichOneof("data")
             for point in getattr(metric, kind).data_points:
-                field = "count" if kind == "histogram" else point.WhichOneof("value")
+                field = "count" if kind.endswith("histogram") else point.WhichOneof("value")
                 labels = _plain(point), _plain(group.resource)
                 yield Point(metric.name, metric.unit, kind, getattr(point, field), *labels)
 

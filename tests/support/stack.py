@@ -34,6 +34,7 @@ def panel_queries():
         "job": ".*",
         "tool": ".*",
         "__rate_interval": "1m",
+        "__range_s": "3600",
         "__range": "1h",
     }.items():
         queries = [query.replace(f"${name}", value) for query in queries]

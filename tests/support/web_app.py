@@ -1,6 +1,7 @@
 """A web application with the one line `instrument()`, for real servers to load."""
 
 import os
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -44,3 +45,9 @@ def wsgi(environ, start_response):
     search(environ["PATH_INFO"])
     start_response("200 OK", [])
     return [b"%d" % os.getpid()]
+
+
+if __name__ == "__main__":
+    import uvicorn  # after `instrument()`
+
+    uvicorn.run(asgi, host=sys.argv[1], port=int(sys.argv[2]))

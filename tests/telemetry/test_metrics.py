@@ -1,3 +1,4 @@
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
@@ -9,7 +10,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 import sieveline
-from sieveline import instrument, stage
+from sieveline import PolicyError, instrument, stage
 from sieveline.telemetry import tally
 from tests.support.servers import HOST, free_port, listening
 from tests.support.telemetry import RECORDS, Memory, tool
@@ -121,3 +122,8 @@ def test_a_flush_does_not_double_the_applications_scrape():
     with instrument(meter_provider=provider):
         tool()()
     assert generate_latest(registry).count(b"\nsieveline_runs_total{") == 1
+
+
+def test_a_port_that_another_program_has_is_an_error():
+    with socket.create_server((HOST, 0)) as taken, pytest.raises(PolicyError, match="cannot serve"):
+        instrument(prometheus_port=taken.getsockname()[1])

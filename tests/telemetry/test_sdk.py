@@ -2,6 +2,7 @@
 
 import io
 import math
+from dataclasses import dataclass
 
 import pytest
 import urllib3
@@ -47,3 +48,18 @@ def test_a_webhook_asks_not_to_be_traced(monkeypatch):
     with receiving(lambda *_: None) as url, instrument(on_quarantine=Webhook(url)):
         tool()()
     assert suppressed == [True]
+
+
+def test_a_wrapped_provider_that_cannot_be_hashed_is_counted_and_pushed():
+    @dataclass  # as logfire's is
+    class Wrapper:
+        provider: MeterProvider
+
+        def get_meter(self, name):
+            return self.provider.get_meter(name)
+
+    out = io.StringIO()
+    reader = PeriodicExportingMetricReader(ConsoleMetricExporter(out=out), math.inf)
+    with instrument(meter_provider=Wrapper(MeterProvider([reader], shutdown_on_exit=False))):
+        tool()()
+    assert "sieveline.quarantine.last_hit" in out.getvalue()

@@ -32,6 +32,7 @@ QUARANTINE_ALLOWED = "sieveline.quarantine.allowed"
 
 QUARANTINE_HIT = "sieveline.quarantine.hit"
 TOOL_NAME = "gen_ai.tool.name"
+TOOL_LABEL = "sieveline.tool.label"
 POLICY_NAME = "sieveline.policy.name"
 ENFORCED = "sieveline.enforced"
 TOKENIZER = "sieveline.tokenizer"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sieveline.engine.run import ALLOWED, Hit, Receipt, Run, Step, as_text
 from sieveline.telemetry import names
 from sieveline.telemetry.identity import identity
+from sieveline.telemetry.tally import as_label, name_of
 from sieveline.telemetry.text import counted, inert
 
 MAX_ID_BYTES = 4096  # a full batch of spans must stay under gRPC's 4 MiB
@@ -66,6 +67,7 @@ def run_span(run: Run) -> SpanData:
         attributes[names.SHADOW_OF] = run.shadow_of
         attributes[names.SHADOW_HITS] = len(hits)
         return SpanData(names.SHADOW_SPAN, run.start_ns, run.end_ns, attributes, failed=False)
+    attributes[names.TOOL_LABEL] = as_label(name_of(run))
     attributes[names.QUARANTINE_HITS] = len(hits)
     if hits:
         attributes[names.QUARANTINE_HIT] = True  # Jaeger cannot search for "more than 0"

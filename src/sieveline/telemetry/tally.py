@@ -21,6 +21,14 @@ MAX_SERIES = 1900  # the SDK folds a metric's series past 2,000
 _UNSAFE = re.compile(r"[^\w.:/-]")
 
 
+def name_of(run: Run) -> str:
+    return run.tool or run.policy.name or UNNAMED
+
+
+def as_label(name: str) -> str:
+    return _UNSAFE.sub("_", name[:80])
+
+
 class Names:
     """The values of one label. They end up in pages and chat, so they become plain words."""
 
@@ -34,7 +42,7 @@ class Names:
         if label is None:
             if len(self._labels) >= self._limit:
                 return OTHER
-            label = self._labels[name] = _UNSAFE.sub("_", name)
+            label = self._labels[name] = as_label(name)
         return label
 
 
@@ -78,7 +86,7 @@ class Tally:
 
     def add(self, run: Run, receipt: Receipt) -> tuple[str, bool]:
         """Counts a run. Returns its tool label, and whether an alert rule is waiting for it."""
-        name = run.tool or run.policy.name or UNNAMED
+        name = name_of(run)
         mode = "enforce" if run.enforced else "observe"
         now = run.end_ns / 1e9
         problems: list[str] = []
@@ -119,7 +127,7 @@ class Tally:
         has_failed = bool(run.error or receipt.audit_error)
         amounts = 1, run.records_out, run.tokens_after, len(run.hits), has_failed
         with self.lock:
-            row = self.shadows[self._tools.label(run.tool or run.policy.name or UNNAMED),]
+            row = self.shadows[self._tools.label(name_of(run)),]
             row[:] = map(operator.add, row, amounts)
 
     def add_problem(self, problem: Problem) -> None:
