@@ -191,6 +191,6 @@ def test_run_writes_no_control_character_to_a_terminal(tmp_path, records):
         with open(reader, "rb", buffering=0) as screen, suppress(OSError):  # how a terminal ends
             while chunk := screen.read(4096):
                 written += chunk
-    assert process.returncode == (0 if records == "items" else 2)
-    assert b"Showing 1 of 3" in written or b"no list at 'absent'" in written
+    assert process.returncode == 0
+    assert (b"Showing 1 of 3" if records == "items" else b"Masked as") in written
     assert written.decode().replace("\r\n", "").isprintable()

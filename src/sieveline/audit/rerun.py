@@ -91,6 +91,7 @@ def _rule(run: Run, capture: Capture, pipeline: Pipeline) -> Rule:
         records=records,
         keep=keep,
         page_tool=page_tool if description.get("paging") else None,
+        as_table=description.get("table", False),
         action=UNMATCHED_ACTIONS.get(str(unmatched), "shape"),
     )
 

@@ -15,14 +15,25 @@ budget_option = click.option(
     metavar="N",
     help=f"The default policy's tokens for each result, in place of {DEFAULT_BUDGET:,}.",
 )
+shadow_option = click.option(
+    "--shadow",
+    type=Path,
+    metavar="FILE",
+    help="A policy to record beside the enforced one, for `audit compare`. It changes nothing.",
+)
 
 
-def chosen_policy(file: Path | None, budget: int | None) -> Policy:
+def chosen_policy(
+    file: Path | None, budget: int | None, shadow: Path | None, watch: bool = False
+) -> Policy:
+    if watch and not (file or shadow):
+        raise InputError("--watch needs a policy file to watch")
+    other = Policy.load(shadow, watch=watch) if shadow else None
     if file is None:
-        return Policy.default(DEFAULT_BUDGET if budget is None else budget)
+        return Policy.default(DEFAULT_BUDGET if budget is None else budget, shadow=other)
     if budget is not None:
         raise InputError("--budget is for the default policy; a policy file sets its own budgets")
-    return Policy.load(file)
+    return Policy.load(file, watch=watch, shadow=other)
 
 
 def is_policy_file(path: Path) -> bool:

@@ -14,7 +14,7 @@ from sieveline.cli.common import (
     capture_option,
     named_values,
 )
-from sieveline.cli.policies import budget_option, chosen_policy
+from sieveline.cli.policies import budget_option, chosen_policy, shadow_option
 from sieveline.cli.recording import recording, require_values
 from sieveline.cli.server_command import (
     HEADERS_VARIABLE,
@@ -34,6 +34,12 @@ _ADDRESS = re.compile(r"(?:\[?(.+?)\]?:)?(\d{1,5})", re.ASCII)
 @click.argument("policy_file", type=Path, required=False, metavar="[POLICY]")
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @budget_option
+@shadow_option
+@click.option(
+    "--watch",
+    is_flag=True,
+    help="Load a policy file again when it changes. Keep it out of the agent's reach.",
+)
 @click.option("--url", metavar="URL", help="A streamable HTTP server, in place of a command.")
 @click.option(
     "--header",
@@ -60,6 +66,8 @@ def proxy(
     policy_file: Path | None,
     command: Sequence[str],
     budget: int | None,
+    shadow: Path | None,
+    watch: bool,
     url: str | None,
     header: Sequence[str],
     listen: str | None,
@@ -89,7 +97,7 @@ def proxy(
         raise InputError("--allow-host is for --listen")
     address = None if listen is None else _address(listen)
     headers = {} if url is None else _headers(header)
-    answers = Answers(Shaper(chosen_policy(policy_file, budget)))
+    answers = Answers(Shaper(chosen_policy(policy_file, budget, shadow, watch)))
     bindings = named_values("--bind", bound)
     require_values(answers.shaper.policy.rules, bound=bindings)
     status = 0

@@ -14,7 +14,7 @@ from sieveline.cli.common import (
     write_json,
     write_text,
 )
-from sieveline.cli.policies import budget_option, chosen_policy, is_policy_file
+from sieveline.cli.policies import budget_option, chosen_policy, is_policy_file, shadow_option
 from sieveline.cli.recording import recording, require_values
 from sieveline.cli.samples import Sample, read_sample
 from sieveline.errors import InputError, PolicyError
@@ -30,6 +30,7 @@ from sieveline.tokens.json_text import to_json
 @click.command
 @click.argument("paths", nargs=-1, type=Path, metavar="[POLICY] [FILE]")
 @budget_option
+@shadow_option
 @click.option("--tool", metavar="NAME", help="The tool's name; needed if there are several rules.")
 @click.option("--arg", multiple=True, metavar="K=V", help="A value for an `arg` placeholder.")
 @bind_option
@@ -39,6 +40,7 @@ from sieveline.tokens.json_text import to_json
 def run(
     paths: Sequence[Path],
     budget: int | None,
+    shadow: Path | None,
     tool: str | None,
     arg: Sequence[str],
     bound: Sequence[str],
@@ -61,7 +63,7 @@ def run(
         raise InputError("give at most a policy file and one result")
     files = list(paths)
     has_policy = len(files) == 2 or (files and is_policy_file(files[0]))
-    policy = chosen_policy(files.pop(0) if has_policy else None, budget)
+    policy = chosen_policy(files.pop(0) if has_policy else None, budget, shadow)
     tool = tool or _only_tool(policy)
     arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
     rule = policy.settings.rule_or_fallback(tool)

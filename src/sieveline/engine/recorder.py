@@ -82,7 +82,7 @@ class Recorder:
         try:
             self.receipt = self._publisher.publish(run)
         finally:
-            for collector in self._scope.collectors:
+            for collector in () if self._shadow_of else self._scope.collectors:
                 field = collector.id_field or self._own_id_field
                 seen = run if field == run.id_field else run._replace(**self._ids(field))
                 collector.collect(seen, self.receipt)

@@ -97,11 +97,7 @@ class Answers:
         if method != CALL:
             task = params.get("taskId")
             return self._tasks.get((client.session, task)) if type(task) is str else None
-        call = whole_call(params, client)
-        if call.tool == self.shaper.page_tool:
-            return call
-        rule = self.shaper.policy.rule_for(call.tool)
-        return call._replace(arguments=rule.arguments_used(call.arguments) if rule else {})
+        return self.shaper.policy.begin(whole_call(params, client))
 
     def result(self, method: str, call: Call | None, result: Any) -> Block | None:
         if method == LIST:

@@ -68,6 +68,7 @@ class Sieveline(Middleware):
         call = Call(context.message.name, context.message.arguments or {}, client)
         if self._shaper.answers_itself(call):
             return _from_data(await off_loop(self._shaper.own_result, call))
+        call = self._shaper.policy.begin(call)
         try:
             result: Any = await call_next(context)
         except FastMCPError as raised:  # the server sends its message as an error result

@@ -12,12 +12,15 @@ _DEFINED = re.compile(r"#/(\$defs|definitions)/[^/]+")
 
 
 def output_schema(policy: Policy, tool: str, schema: Any) -> Any:
-    if type(schema) is not dict or policy.mode != "enforce":
-        return schema
-    if policy.settings.rule_or_fallback(tool).action != "shape":
+    """A client keeps a schema, so a watched policy loosens it for whatever rule may come."""
+    is_shaped = (
+        policy.mode == "enforce" and policy.settings.rule_or_fallback(tool).action == "shape"
+    )
+    if type(schema) is not dict or not (is_shaped or policy.is_watched):
         return schema
     root = {"type": "object"} if schema.get("type") == "object" else {}
-    keeps_types = policy.rule_for(tool) is None  # no stage of a fallback rule writes a field
+    # No stage of a fallback rule writes a field.
+    keeps_types = policy.rule_for(tool) is None and not policy.is_watched
     return root | _descriptive(schema, (*_NOTES, "type") if keeps_types else _NOTES, 0)
 
 

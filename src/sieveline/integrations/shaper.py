@@ -69,7 +69,7 @@ class Shaper:
 
     @property
     def page_tool(self) -> str | None:
-        return self.policy.settings.page_tool
+        return self.policy.page_tool
 
     def covers(self, tool: str | None) -> bool:
         """Whether the tool's results may be changed."""
@@ -155,9 +155,10 @@ class Shaper:
 
     def _failure(self, error: Exception, call: Call) -> str | None:
         """Logs a failure, and gives the words for the model; None if nothing is enforced."""
+        is_enforced = (call.settings or self.policy.settings).mode == "enforce"
         tool, kind = str(call.tool)[:256], type(error).__name__
-        warn("sieveline.shaping_failed", tool=tool, error=kind, enforced=self.enforces)
-        return withheld(_cause(error)) if self.enforces else None
+        warn("sieveline.shaping_failed", tool=tool, error=kind, enforced=is_enforced)
+        return withheld(_cause(error)) if is_enforced else None
 
 
 def withheld(cause: str) -> str:

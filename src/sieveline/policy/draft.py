@@ -38,7 +38,11 @@ def draft(result: ToolResult, tool: str = "*") -> str:
     if _is_text(sample):
         return "\n".join([*lines, *_rule(tool, _ANY_RESULT, _text_stages(BUDGET))])
     found = survey(sample)
-    keys = [*_place(found), "# paging = true  # lets the model ask for what the budget cut"]
+    keys = [
+        *_place(found),
+        "# paging = true  # lets the model ask for what the budget cut",
+        '# format = "table"  # sends the field names once, where that takes fewer tokens',
+    ]
     return "\n".join([*lines, *_rule(tool, keys, _stages(found, BUDGET))])
 
 

@@ -29,7 +29,7 @@ _ENDLESS_KEY = (
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}"""
 )
 _TOP_KEYS = ("name", "tokenizer", "mode", "unmatched", "budget", "page_tool", "tools")
-_RULE_KEYS = ("match", "records", "keep", "id_field", "paging", "allow_marks", "stages")
+_RULE_KEYS = ("match", "records", "keep", "id_field", "paging", "format", "allow_marks", "stages")
 UNMATCHED_ACTIONS: dict[str, Action] = {
     "screen": "shape",
     "default": "shape",
@@ -164,8 +164,9 @@ def _rule(table: Any, shared: _SharedKeys) -> Rule:
     if paging and not any(Role.BUDGET in found.role for found in stages):
         raise PolicyError("paging offers what a budget cut, so it needs a trim_to_budget stage")
     allow_marks = _setting(table, "allow_marks", params.flag, False)
+    as_table = _setting(table, "format", params.choice("json", "table"), "json") == "table"
     # Options that are off are left out, so that adding one changes no fingerprint.
-    options = {"paging": paging, "allow_marks": allow_marks}
+    options = {"paging": paging, "allow_marks": allow_marks, "table": as_table}
     description = {
         "records": list(records) if len(records) > 1 else next(iter(records), None),
         "keep": list(keep),
@@ -181,6 +182,7 @@ def _rule(table: Any, shared: _SharedKeys) -> Rule:
         keep,
         shared.page_tool if paging else None,
         allow_marks,
+        as_table,
     )
 
 

@@ -2,23 +2,30 @@
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
+from sieveline.engine import listeners
 from sieveline.engine.off_loop import off_loop
 from sieveline.policy.file import (
     DEFAULT_BUDGET,
+    DEFAULT_PAGE_TOOL,
     Settings,
     default_settings,
     parse_policy,
     read_policy,
 )
+from sieveline.policy.watching import WatchedFile
+from sieveline.records.results import as_sent
 from sieveline.results.model import Codec
 from sieveline.results.python import PythonValue
 from sieveline.shaping.marks import SentMarks, refuse
 from sieveline.shaping.paging import Pager, new_handle
 from sieveline.shaping.rule import Call, Rule
 from sieveline.shaping.shape import Outcome, Request, shape
-from sieveline.tokens.counting import scoped
+from sieveline.tokens.counting import Tokenizer, scoped
+
+FilePath = str | os.PathLike[str]
 
 
 class Shaped(NamedTuple):
@@ -40,25 +47,49 @@ class Shaped(NamedTuple):
 class Policy:
     """A loaded policy. It can be shared between threads and tasks."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings | WatchedFile, shadow: "Policy | None" = None) -> None:
+        self._source = settings
+        self.shadow = shadow
         self._pager = Pager()
         self._marks = SentMarks()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Reads a TOML policy file. It runs no code, and an unknown key is an error."""
-        return cls(read_policy(path))
+    def load(cls, path: FilePath, *, watch: bool = False, shadow: "Shadow" = None) -> Self:
+        """Reads a TOML policy file. It runs no code, and an unknown key is an error.
+
+        With `watch`, a changed file is loaded at the next call. A `shadow` policy, or its file,
+        is recorded beside this one, and changes nothing.
+        """
+        return cls(WatchedFile(path) if watch else read_policy(path), _loaded(shadow, watch))
 
     @classmethod
-    def from_dict(cls, document: Mapping[str, Any]) -> Self:
+    def from_dict(cls, document: Mapping[str, Any], *, shadow: "Shadow" = None) -> Self:
         """The same as `load`, from a policy file's content as Python data."""
-        return cls(parse_policy(document))
+        return cls(parse_policy(document), _loaded(shadow))
 
     @classmethod
-    def default(cls, max_tokens: int = DEFAULT_BUDGET, *, paging: bool = True) -> Self:
+    def default(
+        cls, max_tokens: int = DEFAULT_BUDGET, *, paging: bool = True, shadow: "Shadow" = None
+    ) -> Self:
         """For any result: masks hits, redacts credentials, and fits the budget with paging."""
-        return cls(default_settings(max_tokens, paging))
+        return cls(default_settings(max_tokens, paging), _loaded(shadow))
+
+    @property
+    def settings(self) -> Settings:
+        return self._source.settings() if isinstance(self._source, WatchedFile) else self._source
+
+    @property
+    def is_watched(self) -> bool:
+        return isinstance(self._source, WatchedFile)
+
+    @property
+    def page_tool(self) -> str | None:
+        """A watched policy may start to page after the model has been given its tools."""
+        return self.settings.page_tool or (DEFAULT_PAGE_TOOL if self.is_watched else None)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.settings.tokenizer
 
     @property
     def name(self) -> str | None:
@@ -93,6 +124,8 @@ class Policy:
         Its handle and its marks belong to `client`.
         """
         call = Call(tool, arguments or {}, client)
+        if self.shadow:
+            result = as_sent(result)  # a generator can be read only once
         return _as_shaped(self.apply(Request(PythonValue, result, call, is_error)))
 
     async def ashape(
@@ -134,9 +167,19 @@ class Policy:
             return []
         return self._marks.found_in(call)
 
+    def begin(self, call: Call) -> Call:
+        """`call` as it is kept while its tool runs: with the settings now in force, and only the
+        arguments that they use."""
+        settings = self.settings
+        used = settings.rule_or_fallback(call.tool).arguments_used(call.arguments)
+        if self.shadow:
+            used |= self.shadow.begin(call).arguments
+        return call._replace(arguments=used, settings=settings)
+
     def apply(self, request: Request, handle: str | None = None) -> Outcome:
         """`shape` for a result of any form. A replay gives the `handle` that its run had."""
-        settings, call = self.settings, request.call
+        call = request.call
+        settings: Settings = call.settings or self.settings
         rule = settings.rule_or_fallback(call.tool)
         handle = (handle or new_handle()) if rule.page_tool else None
         with scoped(tokenizer=settings.tokenizer):
@@ -145,12 +188,31 @@ class Policy:
                 self._pager.keep(handle, outcome, rule, call)
         if outcome.sent.is_changed:
             self._marks.note(outcome.sent, call)
+        if self.shadow and listeners.publisher:
+            _record_shadow(self.shadow.settings, request, outcome.run_id)
         return outcome
 
     def apply_page(self, call: Call, form: type[Codec]) -> Outcome:
         outcome = self._pager.page(call, form)
         self._marks.note(outcome.sent, call)
         return outcome
+
+
+Shadow = Policy | FilePath | None
+
+
+def _loaded(shadow: Shadow, watch: bool = False) -> Policy | None:
+    if shadow is None or isinstance(shadow, Policy):
+        return shadow
+    return Policy.load(shadow, watch=watch)
+
+
+def _record_shadow(settings: Settings, request: Request, run_id: str) -> None:
+    """A shadow that fails is recorded as a failed run, and the call goes on."""
+    with suppress(Exception), scoped(tokenizer=settings.tokenizer):
+        rule = settings.rule_or_fallback(request.call.tool)
+        handle = new_handle() if rule.page_tool else None
+        shape(rule, request, handle, enforced=False, shadow_of=run_id)
 
 
 def _as_shaped(outcome: Outcome) -> Shaped:

@@ -28,7 +28,7 @@ class JsonTexts:
     def write(self, index: int, result: ToolResult) -> list[str]:
         part = result.parts[index]
         original = "" if result.compact else self._texts.get(index, "")
-        if index == self._spread_at:
+        if index == self._spread_at and type(part) is list:
             return [written_like(original, item) for item in part]
         if original and part is self.parts[index]:
             return [original]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sieveline.engine.account import Account
@@ -12,6 +13,7 @@ from sieveline.shaping.fit import Draft
 from sieveline.shaping.notice import Losses, notice, withheld_by_reason
 from sieveline.shaping.outside import Outside, guarded
 from sieveline.shaping.rule import Rule
+from sieveline.shaping.table import table_if_smaller
 from sieveline.tokens.json_text import dump
 
 
@@ -38,10 +40,14 @@ class Composer(NamedTuple):
         steps = [*self.steps, pending._replace(records_in=len(pending.dropped()))]
         withheld = withheld_by_reason(steps)
         is_cut = OVER_BUDGET in withheld
-        parts = envelope.filled(draft.frame, draft.records, draft.positions, is_cut, list)
+        filled = partial(envelope.filled, draft.frame, draft.records, draft.positions, is_cut)
+        parts = as_lists = filled(list)
+        if self.rule.as_table:
+            parts = filled(table_if_smaller)
         losses = self._losses(draft, steps, withheld, parts)
         words = notice(losses, self._offer(draft, is_cut), draft.brief)
         may_be_same = draft.keeps_layout and not words and not self.outside.is_changed
+        may_be_same = may_be_same and parts == as_lists
         if may_be_same and envelope.holds_the_same(draft.records, draft.positions):
             return self.codec.unchanged()
         if words and envelope.notice_part in parts:

@@ -25,6 +25,7 @@ class Call(NamedTuple):
     tool: str | None
     arguments: Mapping[str, Any] = {}
     client: Hashable = None  # pages and marks belong to the client that got them
+    settings: Any = None  # those of a watched policy when the call began
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Rule:
     keep: tuple[str, ...] = ()  # other lists of the envelope that may stay beside a gate
     page_tool: str | None = None  # by which the model may ask for what the budget cut
     allow_marks: bool = False  # its tools may be given our marks as arguments
+    as_table: bool = False  # like records are sent with their field names once
     action: Action = "shape"
 
     @property

@@ -51,7 +51,8 @@ class Relay:
 
     def __init__(self, answers: Answers, client: Client | None = None) -> None:
         self.pending = Pending()
-        self.enforces = answers.shaper.enforces
+        # A watched policy may enforce at any time, and for calls that are still in flight.
+        self.enforces = answers.shaper.enforces or answers.shaper.policy.is_watched
         self._answers = answers
         self._client = client or Client()
 
