@@ -1,190 +1,171 @@
 """Fits the tables of `tokens.cautious` to `o200k_base`, and writes them into the package.
 
-    python -m benchmarks.fit_cautious DATA --catalogues ... --declarations ... --projects ...
+    python -m benchmarks.fit_cautious DATA --texts ... --catalogues ... --declarations ...
 
-Sources that `token_corpus.is_held_out` names are never used. docs/tokens.md lists the texts.
+The held-out part of the corpus is never used. docs/tokens.md lists the texts.
 """
 
 import argparse
 import random
 import string
-from pathlib import Path
+import zlib
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, sparse, special
+import tiktoken
 
 from benchmarks import token_corpus
-from sieveline import tokens
-from sieveline.tokens import cautious_weights
-from sieveline.tokens.cautious_count import BLOCK_COLUMNS, BLOCK_ROWS, HEAVIEST, UNIT
+from sieveline.tokens import byte_weights
+from sieveline.tokens.cautious_count import MARGIN, UNIT
 
-COST_OF_UNDERCOUNT = 55  # against an overcount of the same share
-WIDELY_USED = "ar bn de el en es fa fr he hi id ja ko nl pl pt ro ru ta te th tr uk vi zh"
-IMPORTANCE = {
-    "xquad": 10,
-    "questions": 2,
-    "abstracts": 3,
-    "api": 1.5,
-    "json": 4,
-    "code": 2,
-    "generated": 1,
+SIZES = {30: 2000, 100: 1000, 400: 250, 1500: 40}  # tokens, and how many such texts of each kind
+EPOCHS = 12
+BATCH = 300  # texts
+COST_OF_LOCAL_ERROR = 2
+SHRINKAGE = 0.02  # of the entries that few texts use
+WINDOW = np.ones(32, np.float32) / 32  # bytes over which weights should match the tokens that start
+SURPLUS = 1.04  # of the weights over those tokens
+
+# Settings by the start of a kind's name. The first that matches holds.
+SHARES = {
+    "log": 4,
+    "prose-other": 2,
+    "output": 2,
+    "json": 2,
+    "words": 2,
+    "rows": 2,
+    "signs": 2,
+    "": 1,
 }
-# Records of one API are alike and those of the next differ, which a few samples cannot show.
+# Against an overcount of the same share. A rare language must not inflate its script's common ones.
+COST_OF_UNDERCOUNT = {"prose-rare": 8, "prose-other": 20, "words-": 25, "": 45}
+# The texts at hand of a kind are more alike than those that users will have, so the aim is higher.
 HEADROOM = {
-    "api": 1.09,
-    "json": 1.05,
-    "code": 1.02,
-    "generated": 1.03,
-    "prose": 1.015,
-    "xquad": 1.01,
+    **dict.fromkeys(["prose-rare", "encyclopaedia-en", "abstracts"], 1.0),
+    "prose-he": 1.11,  # known from two sources only
+    "signs": 1.06,
+    **dict.fromkeys(["prose-ar", "prose-el", "api", "numbers", "ids", "encyclopaedia-th"], 1.05),
+    **dict.fromkeys(["prose", "code", "diff", "markdown", "snapshot", "rows", "numbered"], 1.04),
+    "": 1.02,
 }
-# These are known from messages only, and their encyclopaedia articles use rarer words.
-HEADROOM |= {"prose/ar": 1.08, "prose/el": 1.08, "prose/ro": 1.04, "prose/es": 1.04}
 
-CLASS_COUNT = 16
-# Only small letters, which tell languages apart, get their classes by search. Searching for the
-# classes of signs too fits these texts a little better, and other JSON worse.
-FIXED_CLASSES = [
-    b"\n",  # with every byte that is named nowhere; this class also stands before the text
-    *(b" ", string.digits.encode(), string.ascii_uppercase.encode(), bytes(range(0x80, 0x100))),
-    *(b'"', b":,{}[]", b"-_/.", b"!#$%&'()*+;<=>?@\\^`|~"),
+CLASSES = [
+    *(b"aeiouy", b"bcdfghjklmnpqrstvwxz", string.ascii_uppercase.encode(), b"0", b"1", b" ", b"\n"),
+    *(b'"', b"\\", b",{}:", b"-_/.", string.punctuation.encode(), bytes(range(0x80, 0xC0))),
+    *(bytes(range(0xC0, 0xE0)), bytes(range(0xE0, 0x100)), bytes(range(0x80))),
 ]
-LETTER_CLASSES = [b"e", b"ao", b"iuy", b"tnr", b"shl", b"cdmpgfb", b"kjqxzvw"]  # to start from
-GROUPS = [*FIXED_CLASSES, *(bytes([letter]) for letters in LETTER_CLASSES for letter in letters)]
-
-BEFORE, BYTE = np.divmod(np.arange(1 << 16), 256)
-
-
-class Samples(NamedTuple):
-    bigrams: sparse.csr_matrix  # a row for each text, a column for each pair of bytes
-    targets: np.ndarray
-    importance: np.ndarray  # sums to 1
-
-
-def importance_of(source: str) -> float:
-    family, language = source.partition("/")[0], token_corpus.language_of(source)
-    widely_used = language in WIDELY_USED.split()
-    if family == "prose":
-        return 6 if language == "en" else 2 if widely_used else 0.12
-    return IMPORTANCE.get(family, 0.3 if widely_used else 0.01)
+CLASS_OF = np.array([next(i for i, c in enumerate(CLASSES) if byte in c) for byte in range(256)])
+BYTE, BEFORE = np.divmod(np.arange(1 << 16), 256)
+# A pair's weight is a sum of shared parts, so that a pair that no text has gets a fair weight too.
+SHARED = [
+    CLASS_OF[BYTE] * 16 + CLASS_OF[BEFORE],
+    BYTE * 16 + CLASS_OF[BEFORE],
+    BEFORE * 16 + CLASS_OF[BYTE],
+]
+NEXT_RECORD = int.from_bytes(b",{", "little")
 
 
-def samples_of(sources: dict[str, list[str]]) -> Samples:
-    count = tokens.tiktoken_tokenizer("o200k_base")
+class Sample(NamedTuple):
+    pairs: np.ndarray
+    hashes: np.ndarray
+    starts: np.ndarray  # 1 for each byte that starts a token
+    headroom: float
+    cost_of_undercount: float
+
+
+def setting(table: dict[str, float], kind: str) -> float:
+    return next(value for start, value in table.items() if kind.startswith(start))
+
+
+def samples_of(documents: list[token_corpus.Document]) -> list[Sample]:
+    encoding = tiktoken.get_encoding("o200k_base")
+    lengths = np.zeros(encoding.n_vocab, int)
+    for token in encoding.token_byte_values():
+        lengths[encoding.encode_single_token(token)] = len(token)
+
+    def sample(kind: str, text: str) -> Sample:
+        pairs, hashes = byte_weights.entries(byte_weights.codes_of(text.encode()))
+        widths = lengths[encoding.encode_ordinary(text)]
+        starts = np.zeros(len(pairs), np.int8)
+        starts[widths.cumsum() - widths] = 1
+        aims = setting(HEADROOM, kind), setting(COST_OF_UNDERCOUNT, kind)
+        return Sample(pairs.copy(), hashes.astype(np.uint16), starts, *aims)
+
+    samples = []
+    for kind in dict.fromkeys(document.kind for document in documents):
+        of_kind = [document for document in documents if document.kind == kind]
+        for size, each in SIZES.items():
+            excerpts = token_corpus.excerpts(of_kind, [size], each * int(setting(SHARES, kind)))
+            samples += [sample(kind, text) for _, text in excerpts]
+    return samples
+
+
+def slopes(batch: list[Sample], by_pair: np.ndarray, by_hash: np.ndarray) -> list[np.ndarray]:
+    """How the cost of a batch changes with each entry of the two tables."""
+    pairs, hashes, starts = (np.concatenate([each[part] for each in batch]) for part in range(3))
+    pairs, hashes = pairs.astype(np.intp), hashes.astype(np.intp)
+    sizes = np.array([len(sample.pairs) for sample in batch])
+    offsets = sizes.cumsum() - sizes
+    costs = np.array([sample.cost_of_undercount for sample in batch])
+    aims = starts * np.repeat(np.float32([sample.headroom for sample in batch]), sizes)
+    targets = np.add.reduceat(aims, offsets)
+    sums = by_pair[pairs] + by_hash[hashes]
+    weights = np.maximum(sums, 0)
+
+    # The count of a whole text should be just above the real one.
+    expected = np.add.reduceat(weights, offsets)
+    counts = expected + np.sqrt(MARGIN * expected / UNIT) + 0.5  # 0.5 for rounding
+    is_short = 0.5 + 0.5 * np.tanh((1 - counts / targets) / 0.02)
+    whole = (1 - costs * is_short) / np.sqrt(targets * 30)
+
+    # That alone says little about each entry, so weight should also lie where tokens start.
+    errors = np.convolve(weights - np.float32(SURPLUS) * aims, WINDOW, "same")
+    slope = COST_OF_LOCAL_ERROR * np.convolve(errors, WINDOW, "same")
+    slope += np.repeat(whole.astype(np.float32), sizes)
+    slope[(sums < 0) & (slope > 0)] = 0
+    return [np.bincount(index, slope, 1 << 16) for index in (pairs, hashes)]
+
+
+def fit(samples: list[Sample]) -> np.ndarray:
+    """The two tables, in tokens, by gradient descent with AdaGrad's step sizes."""
+    shared = [np.zeros(index.max() + 1) for index in SHARED]
+    shared[0] += 0.3
+    own, by_hash = np.zeros(1 << 16), np.zeros(1 << 16)
+    parts = [*shared, own, by_hash]
+    squares = [np.full(len(part), 30.0) for part in parts]
+
+    def by_pair() -> np.ndarray:
+        table = own + sum(part[index] for part, index in zip(shared, SHARED, strict=True))
+        table[NEXT_RECORD] = -64 / UNIT
+        return table
+
     rng = random.Random(0)
-    encoded, targets, importance = [], [], []
-    for source, texts in sources.items():
-        # Whole lists are counted too, and get little from the margin.
-        texts = texts + [" ".join(rng.choices(texts, k=20)) for _ in range(len(texts) // 20)]
-        headroom = HEADROOM.get(source) or HEADROOM.get(source.partition("/")[0], 1)
-        encoded += [text.encode() for text in texts]
-        targets += [count(text) * headroom for text in texts]
-        importance += [importance_of(source) / len(texts)] * len(texts)
-    sizes = np.array(list(map(len, encoded)))
-    data = np.frombuffer(b"".join(encoded), np.uint8).astype(np.int32)
-    before = np.roll(data, 1)
-    before[np.cumsum(sizes) - sizes] = GROUPS[0][0]
-    rows = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    cells = (np.ones(len(data), np.float32), (rows, before * 256 + data))
-    bigrams = sparse.csr_matrix(cells, (len(sizes), 1 << 16))
-    return Samples(bigrams, np.array(targets), np.array(importance) / sum(importance))
+    for epoch in range(EPOCHS):
+        rng.shuffle(samples)
+        for start in range(0, len(samples), BATCH):
+            rate = 0.15 * min(1, 2 * (1 - (epoch + start / len(samples)) / EPOCHS))
+            tables = by_pair().astype(np.float32), by_hash.astype(np.float32)
+            of_pair, of_hash = slopes(samples[start : start + BATCH], *tables)
+            steps = [np.bincount(index, of_pair) for index in SHARED]
+            steps += [of_pair + SHRINKAGE * own, of_hash + SHRINKAGE * by_hash]
+            for part, square, step in zip(parts, squares, steps, strict=True):
+                square += step * step
+                part -= rate * step / np.sqrt(square)
+    return np.array([by_pair(), by_hash])
 
 
-def merging(columns: np.ndarray, width: int) -> sparse.csr_matrix:
-    """The matrix that adds each old column into the new one that `columns` gives for it."""
-    rows = np.flatnonzero(columns >= 0)
-    return sparse.csr_matrix((np.ones(len(rows)), (rows, columns[rows])), (len(columns), width))
-
-
-def features(samples: Samples, classes: np.ndarray, width: int) -> sparse.csr_matrix:
-    """How often each text uses each weight of the pair, byte and block tables."""
-    rows, columns = (np.array(list(table)) for table in (BLOCK_ROWS, BLOCK_COLUMNS))
-    tables = [
-        merging(classes[BYTE] * width + classes[BEFORE], width * width),
-        merging(BYTE, 256),
-        merging(np.where(rows[BEFORE] > 0, rows[BEFORE] + columns[BYTE], -1), 256),
-    ]
-    return samples.bigrams @ sparse.hstack(tables).tocsr()
-
-
-def search_classes(samples: Samples, sweeps: int = 3) -> np.ndarray:
-    """Moves one letter at a time to the class that leaves the least squared relative error."""
-    group_of = np.zeros(256, int)
-    for index, group in enumerate(GROUPS):
-        group_of[list(group)] = index
-    scale = np.sqrt(samples.importance) / (samples.targets + 10)
-    table = sparse.hstack([features(samples, group_of, len(GROUPS)), samples.targets[:, None]])
-    table = sparse.diags(scale) @ table.tocsr()
-    moments = (table.T @ table).toarray()
-
-    def merged(matrix: np.ndarray, classes: np.ndarray, width: int) -> np.ndarray:
-        pairs = (classes[:, None] * width + classes).ravel()
-        columns = np.r_[pairs, width * width + np.arange(len(matrix) - len(pairs))]
-        merge = merging(columns, columns[-1] + 1).T.tocsr()
-        return merge @ (merge @ matrix).T
-
-    def error(matrix: np.ndarray) -> float:
-        ridge = 1e-8 * np.eye(len(matrix))
-        return linalg.cholesky(matrix + ridge, check_finite=False)[-1, -1]
-
-    usual, fixed = np.arange(CLASS_COUNT), len(FIXED_CLASSES)
-    options = usual[fixed:]
-    chosen = np.r_[usual[:fixed], np.repeat(options, list(map(len, LETTER_CLASSES)))]
-    for _ in range(sweeps):
-        for group in range(fixed, len(GROUPS)):
-            chosen[group] = CLASS_COUNT
-            apart = merged(moments, chosen, CLASS_COUNT + 1)
-            errors = [error(merged(apart, np.r_[usual, to], CLASS_COUNT)) for to in options]
-            chosen[group] = options[np.argmin(errors)]
-    return chosen[group_of]
-
-
-def fit_weights(samples: Samples, classes: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """The three tables, the margin and the floor with the least mean cost."""
-    table = features(samples, classes, CLASS_COUNT)
-    transposed = table.T.tocsr()
-    _, targets, importance = samples
-    scale = 1 / np.sqrt(transposed.multiply(transposed) @ (importance / targets**2) + 1e-6)
-    softness = 0.01
-
-    def cost(point: np.ndarray) -> tuple[float, np.ndarray]:
-        margin, floor = point[-2:]
-        expected = table @ (point[:-2] * scale) + 1e-3
-        root = np.sqrt(expected)
-        ratio = (expected + margin * root + floor + 0.5) / targets  # 0.5 for rounding up
-        shortfall = (1 - ratio) / softness
-        total = importance @ (ratio + COST_OF_UNDERCOUNT * softness * np.logaddexp(0, shortfall))
-        slope = importance * (1 - COST_OF_UNDERCOUNT * special.expit(shortfall)) / targets
-        by_weight = scale * (transposed @ (slope * (1 + margin / 2 / root)))
-        return total, np.r_[by_weight, slope @ root, slope.sum()]
-
-    bounds = [*((0, HEAVIEST / UNIT / each) for each in scale), (0, 3), (0.01, 3)]
-    start = np.r_[0.15 / scale, 0.5, 0.5]
-    point = optimize.minimize(cost, start, jac=True, bounds=bounds, options={"maxiter": 600}).x
-    weights = np.rint(point[:-2] * scale * UNIT)
-    weights[512 : 512 + 32] = 0  # the row of bytes that select no block
-    return weights, *point[-2:]
-
-
-def module_text(classes: np.ndarray, weights: np.ndarray, margin: float, floor: float) -> str:
-    lines = ['"""The tables of `cautious`. Written by `python -m benchmarks.fit_cautious`."""', ""]
-    lines += [f"MARGIN = {round(float(margin), 3)}", f"FLOOR = {round(float(floor), 3)}"]
-    names = ["CLASSES", "PAIRS", "BYTES", "BLOCKS"]
-    for name, table in zip(names, [classes, *np.split(weights, 3)], strict=True):
-        rows = [f'    "{row.tobytes().hex()}"' for row in table.astype(np.uint8).reshape(-1, 32)]
-        lines += [f"{name} = bytes.fromhex(", *rows, ")"]
-    return "\n".join([*lines, ""])
+def packed(tables: np.ndarray) -> bytes:
+    """The tables as bytes whose sums cannot overflow."""
+    return zlib.compress(np.clip(np.rint(tables * UNIT), -64, 63).astype(np.int8).tobytes(), 9)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     token_corpus.add_arguments(parser)
-    sources = token_corpus.load(parser.parse_args(), most=300)
-    samples = samples_of({s: t for s, t in sources.items() if not token_corpus.is_held_out(s)})
-    classes = search_classes(samples)
-    Path(cautious_weights.__file__).write_text(module_text(classes, *fit_weights(samples, classes)))
-    print(f"Fitted to {len(samples.targets):,} texts; wrote {cautious_weights.__file__}")
+    documents = token_corpus.load(parser.parse_args())
+    samples = samples_of([document for document in documents if document.part == "fit"])
+    byte_weights.TABLES.write_bytes(packed(fit(samples)))
+    print(f"Fitted to {len(samples):,} texts; wrote {byte_weights.TABLES}")
 
 
 if __name__ == "__main__":

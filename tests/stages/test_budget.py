@@ -1,8 +1,11 @@
+from itertools import accumulate
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sieveline import tokens, trace, trim_to_budget
+from sieveline.stages.budget import leading_within, price
 from tests.support.strategies import batches
 
 pytestmark = pytest.mark.usefixtures("with_estimate")
@@ -36,3 +39,11 @@ def test_keeps_the_longest_run_that_fits(records, budget):
     costs = [tokens.count(record) + 2 for record in records]
     assert sum(costs[:kept]) <= budget
     assert kept == len(records) or sum(costs[: kept + 1]) > budget
+
+
+@pytest.mark.parametrize("budget", [0, 50, 5000, 10**9])
+def test_pricing_in_bulk_is_pricing_each(budget):
+    records = [{"id": n, "text": "数据 data " * (n % 50)} for n in range(1000)]
+    totals = accumulate((price(record, tokens.cautious) for record in records), initial=0)
+    fitting = [total for total in totals if total <= budget]
+    assert leading_within(records, budget, tokens.cautious) == (len(fitting) - 1, fitting[-1])

@@ -104,3 +104,13 @@ def test_a_vocabulary_cuts_where_one_more_character_is_too_many(o200k, text, bud
         assert o200k(text) <= budget
     else:
         assert o200k(text[:length]) <= budget < o200k(text[: length + 1])
+
+
+@given(st.lists(mixed_texts, max_size=6), st.integers(0, 30), st.sampled_from(["…", "", "1"]))
+def test_a_batch_is_cut_as_each_text_alone_and_within_the_cap(texts, cap, suffix):
+    options = {"tokenizer": tokens.cautious, "suffix": suffix}
+    alone = [cut(text, cap, **options) for text in texts]
+    assert max(map(tokens.cautious, alone), default=0) <= cap
+    for field in "a.text", "*":
+        clipped = truncate_field([{"a": {"text": text}} for text in texts], field, cap, **options)
+        assert [record["a"]["text"] for record in clipped] == alone

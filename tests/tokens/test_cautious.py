@@ -1,10 +1,11 @@
 import base64
+import json
 import pickle
 import random
+import subprocess
 import sys
+import tracemalloc
 import uuid
-from itertools import pairwise
-from math import ceil, sqrt
 from statistics import fmean
 
 import pytest
@@ -12,10 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sieveline import tokens
-from sieveline.tokens import cautious, cautious_count, names
-from sieveline.tokens import cautious_weights as tables
+from sieveline.tokens import byte_weights, cautious, cautious_count, names
+from sieveline.tokens.counting import count_each
+from tests.support.strategies import batches
 
-any_text = st.text(st.characters(exclude_categories=()), max_size=60)
+fragments = st.sampled_from(["1", "2345", "},{", "[", "]", " the", "\n", "数据", "😀", "\ud83d"])
+any_text = st.lists(fragments | st.text(max_size=5), max_size=20).map("".join)
 
 # Written for this test, and not among the texts that the tables were fitted to.
 PROSE = {
@@ -41,19 +44,23 @@ PROSE = {
 
 
 def slowly(text):
-    """The same count, a byte at a time."""
-    data = text.encode(errors="surrogatepass")
-    weight = 0
-    for before, byte in pairwise(b"\n" + data):
-        weight += tables.PAIRS[16 * tables.CLASSES[byte] + tables.CLASSES[before]]
-        weight += tables.BYTES[byte]
-        if row := cautious_count.BLOCK_ROWS[before]:
-            weight += tables.BLOCKS[row + cautious_count.BLOCK_COLUMNS[byte]]
-    expected = weight / cautious_count.UNIT
-    return ceil(expected + tables.MARGIN * sqrt(expected) + tables.FLOOR) if text else 0
+    """The same count, a byte at a time and with Python's own integers."""
+    window, weight, digits = b"}}}}", 0, 0
+    for byte in text.encode(errors="surrogatepass"):
+        digits = digits + 1 if byte in b"0123456789" else 0
+        code = bytes([byte]).replace(b"[", b",").replace(b"]", b",")
+        if digits:
+            code = b"0" if digits % 3 else b"1"
+        window = window[1:] + code
+        number = int.from_bytes(window, "little")
+        by_pair = byte_weights._BY_PAIR[number >> 16]
+        by_hash = byte_weights._BY_HASH[number * 0x9E3779B1 % 2**32 >> 16]
+        weight += max(int(by_pair) + int(by_hash), 0)
+    return cautious_count.in_tokens(len(text), weight)
 
 
-def test_it_is_the_default_of_policy_files():
+def test_it_is_the_default():
+    assert tokens.count(PROSE["zh"]) == cautious(PROSE["zh"])
     assert names.tokenizer_named(names.POLICY_DEFAULT) is cautious
     assert names.name_of(cautious) == "cautious"
     assert pickle.loads(pickle.dumps(cautious)) is cautious
@@ -64,25 +71,59 @@ def test_only_the_empty_text_is_free():
     assert min(cautious(chr(code)) for code in [*range(0x300), 0xD83D, 0x10FFFF]) >= 1
 
 
-def test_no_weight_can_overflow_the_checksum():
-    assert max(tables.PAIRS + tables.BYTES + tables.BLOCKS) <= cautious_count.HEAVIEST
-    assert max(tables.CLASSES) < 16
-
-
 @given(any_text)
-def test_it_is_the_sum_of_its_weights(text):
-    assert cautious(text) == slowly(text)
+def test_it_is_the_sum_of_its_weights_and_never_below_the_estimate(text):
+    assert cautious(text) == slowly(text) >= tokens.estimate(text)
 
 
 @pytest.mark.parametrize("shift", range(4))
-@pytest.mark.parametrize("with_numpy", [False, True])
-def test_long_texts_lose_nothing_at_the_seams(shift, with_numpy, monkeypatch):
-    import numpy
+def test_long_texts_lose_nothing_at_the_seams(shift):
+    text = "x" * shift + "7" * 33_000 + "ທ່😀\ud83d" * 9000 + " ".join(PROSE.values())
+    weight = cautious_count.weigh(text.encode(errors="surrogatepass"))
+    assert cautious(text) == cautious_count.in_tokens(len(text), weight) == slowly(text)
 
-    if not with_numpy:
-        monkeypatch.delitem(sys.modules, numpy.__name__)
-    text = "x" * shift + "ທ่😀\ud83d" * 6000 + " ".join(PROSE.values()) * 20
-    assert cautious(text) == slowly(text)
+
+def test_a_long_text_takes_little_memory():
+    text = "错误 12345 in module\n" * 500_000
+    cautious("warm")
+    tracemalloc.start()
+    list(count_each(["a", text, "b"], cautious))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2_000_000
+
+
+@given(st.lists(any_text, max_size=8), st.sampled_from([0, 30, 10**9]))
+def test_counting_in_bulk_gives_the_same(texts, ahead):
+    assert list(count_each(texts, cautious, ahead)) == list(map(cautious, texts))
+
+
+def test_the_shares_of_lines_come_near_the_count_of_their_text():
+    lines = [f"[{n:04}] {sentence}\n" for n in range(100) for sentence in PROSE.values()]
+    shares = cautious_count.shares(lines)
+    assert len(shares) == len(lines)
+    assert sum(shares) == pytest.approx(cautious("".join(lines)), rel=0.05)
+
+
+@given(batches, any_text)
+def test_weight_adds_up_over_the_records_of_a_list(records, text):
+    def weight(records):
+        return cautious_count.weigh(tokens.serialize(records).encode())
+
+    records = [*records, {}, {text: 123}, {"a": [text]}]
+    opening = 2 * weight([{}]) - weight([{}, {}])
+    assert weight(records) - opening == sum(weight([record]) - opening for record in records)
+
+
+def test_the_tables_keep_what_the_sums_rely_on():
+    for table in byte_weights._BY_PAIR, byte_weights._BY_HASH:
+        assert -64 <= table.min() <= table.max() <= 63  # so two fit in a byte
+    assert byte_weights._BY_PAIR[int.from_bytes(b",{", "little")] == -64
+
+
+def test_the_tables_wait_for_the_first_count():
+    script = f"import sieveline.tokens, sys; sys.exit({byte_weights.__name__!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 @given(any_text)
@@ -112,3 +153,30 @@ def test_rows_of_ids_and_numbers_err_high_but_not_far(o200k):
     assert fmean(ratio >= 1 for ratio in ratios) >= 0.97
     assert fmean(ratios) <= 1.25
     assert tokens.count(rows, cautious) >= tokens.count(rows, o200k)
+
+
+def coloured_line(rng):
+    return f"\x1b[32m✓\x1b[0m case {rng.randrange(999)} \x1b[90m({rng.randrange(99)}ms)\x1b[0m\r"
+
+
+LINES = {
+    "coloured log": coloured_line,
+    "numbers": lambda rng: f"{rng.randrange(10**4)},{rng.random():.4f},{rng.gauss(0, 99):.2f}",
+    "short words": lambda rng: rng.choice(["cat", "dog", "red", "yes", "no", "ok", "up", "sun"]),
+    "base64": lambda rng: base64.b64encode(rng.randbytes(57)).decode(),
+    "code": lambda rng: f"\tif (n[{rng.randrange(9)}] != -1) {{ free(p->next); return 0; }}",
+}
+
+
+@pytest.mark.parametrize("kind", LINES)
+@pytest.mark.parametrize("written", [str, json.dumps])
+def test_lines_of_each_kind_err_high_but_not_far(o200k, kind, written):
+    rng = random.Random(kind)
+    text = written("\n".join(LINES[kind](rng) for _ in range(200)))
+    assert 1 <= cautious(text) / o200k(text) <= 1.3  # one text; the goal of 1.25 is for a mean
+
+
+@pytest.mark.parametrize("repeated", "x-= ")
+def test_a_long_run_counts_as_its_estimate_or_near(o200k, repeated):
+    text = repeated * 100
+    assert o200k(text) <= cautious(text) <= tokens.estimate(text) + 2

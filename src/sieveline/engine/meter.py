@@ -1,13 +1,13 @@
 """Counts the tokens between stages, with as little recounting as stays exact."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from sieveline.engine.account import Account
 from sieveline.records.intake import Records
 from sieveline.tokens import cautious_count
 from sieveline.tokens.counting import (
-    CHARS_PER_TOKEN,
     Tokenizer,
     active_serializer,
     active_tokenizer,
@@ -21,26 +21,33 @@ _CHUNK = 256  # records serialized at a time, so that the text stays in the proc
 
 
 class Scale:
-    """A tokenizer as a weight that adds up over the records of a list, and its worth in tokens."""
+    """Counts lists of records by their characters and weight, which both add up over records."""
 
-    def __init__(self, weigh: Callable[[bytes], int], in_tokens: Callable[[int], int]) -> None:
+    def __init__(self, weigh: Callable[[bytes], int]) -> None:
         self._weigh = weigh
-        self._in_tokens = in_tokens
-        self._brackets = 2 * weigh(b"[{}]") - weigh(b"[{},{}]")
 
-    def weight(self, records: Records) -> int:
-        total = 0
+    @cached_property
+    def _opening_weight(self) -> int:
+        """What a list weighs beyond its records, each with the comma or bracket after it."""
+        return 2 * self._weigh(b"[{}]") - self._weigh(b"[{},{}]")
+
+    def size(self, records: Records) -> tuple[int, int]:
+        length = weight = 0
         for start in range(0, len(records), _CHUNK):
-            total += self._weigh(dump(records[start : start + _CHUNK])) - self._brackets
-        return total
+            data = dump(records[start : start + _CHUNK])
+            length += characters(data) - len("[")
+            weight += self._weigh(data) - self._opening_weight
+        return length, weight
 
-    def tokens(self, weight: int) -> int:
-        return self._in_tokens(weight + self._brackets if weight else self._weigh(b"[]"))
+    def tokens(self, length: int, weight: int) -> int:
+        if not length:
+            return cautious_count.in_tokens(len("[]"), self._weigh(b"[]"))
+        return cautious_count.in_tokens(length + len("["), weight + self._opening_weight)
 
 
 _SCALES: dict[int, Scale] = {
-    id(estimate): Scale(characters, lambda length: -(-length // CHARS_PER_TOKEN)),
-    id(cautious_count.cautious): Scale(cautious_count.weigh, cautious_count.in_tokens),
+    id(cautious_count.cautious): Scale(cautious_count.weigh),
+    id(estimate): Scale(lambda data: 0),  # with no weight, the characters decide
 }
 
 
@@ -51,7 +58,7 @@ class Meter:
         tokenizer: Tokenizer = active_tokenizer()
         self._scale = _SCALES.get(id(tokenizer)) if active_serializer() is to_json else None
         self._count = tokenizer.remembering() if isinstance(tokenizer, Vocabulary) else tokenizer
-        self._weight = 0
+        self._length = self._weight = 0
         self.tokens = 0
         self.error: str | None = None
 
@@ -66,7 +73,7 @@ class Meter:
     def measure(self, records: Records) -> int:
         if self._scale and self.error is None:
             try:
-                return self._settle(self._scale, self._scale.weight(records))
+                return self._settle(self._scale, *self._scale.size(records))
             except Exception as error:
                 self.error = type(error).__name__
         self.tokens = self.count(records)
@@ -81,9 +88,10 @@ class Meter:
         if self._scale is None or len(after) * 2 < len(before):
             return self.measure(after)
         dropped = [before[index] for drop in account.drops for index in drop.positions]
-        return self._settle(self._scale, self._weight - self._scale.weight(dropped))
+        length, weight = self._scale.size(dropped)
+        return self._settle(self._scale, self._length - length, self._weight - weight)
 
-    def _settle(self, scale: Scale, weight: int) -> int:
-        self._weight = weight
-        self.tokens = scale.tokens(weight)
+    def _settle(self, scale: Scale, length: int, weight: int) -> int:
+        self._length, self._weight = length, weight
+        self.tokens = scale.tokens(length, weight)
         return self.tokens

@@ -1,6 +1,6 @@
 """`trim_to_budget`, and the pricing that every budget shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sieveline.engine import params
@@ -10,7 +10,13 @@ from sieveline.engine.plain_call import call_stage
 from sieveline.engine.roles import Role
 from sieveline.engine.run import OVER_BUDGET
 from sieveline.records.intake import Record, Records
-from sieveline.tokens.counting import Tokenizer, active_serializer, active_tokenizer
+from sieveline.tokens.counting import (
+    CHARS_PER_TOKEN,
+    Tokenizer,
+    active_serializer,
+    active_tokenizer,
+    count_each,
+)
 
 RECORD_OVERHEAD = 2  # for the separator and brackets around a record
 
@@ -33,13 +39,19 @@ def price(record: Record, tokenizer: Tokenizer) -> int:
     return tokenizer(active_serializer()(record)) + RECORD_OVERHEAD
 
 
+def prices(records: Iterable[Record], tokenizer: Tokenizer, budget: int) -> Iterator[int]:
+    """The `price` of each record in turn, reading little further than `budget` would reach."""
+    texts = map(active_serializer(), records)
+    counts = count_each(texts, tokenizer, ahead=CHARS_PER_TOKEN * budget)
+    return (count + RECORD_OVERHEAD for count in counts)
+
+
 def leading_within(
     records: Records, budget: int, tokenizer: Tokenizer, at_least: int = 0
 ) -> tuple[int, int]:
     """How many of the leading records fit, and what they cost."""
     spent = kept = 0
-    for record in records:
-        cost = price(record, tokenizer)
+    for cost in prices(records, tokenizer, budget):
         if spent + cost > budget and kept >= at_least:
             break
         spent += cost

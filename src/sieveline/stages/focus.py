@@ -49,7 +49,7 @@ def focus(
 ) -> Records:
     """Keeps the sentences most relevant to `query` that fit in `max_tokens`, best record first.
 
-    >>> focus([{"snippet": "It rained all day. The disk is full. Lunch was late."}], "disk", 19)
+    >>> focus([{"snippet": "It rained all day. The disk is full. Lunch was late."}], "disk", 17)
     [{'snippet': '… The disk is full. …'}]
     """
     return call_stage(FOCUS, records, query, max_tokens, field, tokenizer)

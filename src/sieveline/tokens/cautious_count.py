@@ -1,35 +1,19 @@
-"""`cautious`: a fast offline token count that errs high.
+"""`cautious`: a fast offline token count that errs high, for one text or for many at once.
 
-Each UTF-8 byte has up to three weights: for its value, for its class together with the class of
-the byte before, and for the Unicode block that it selects. No weight is negative, so a longer
-text never counts less. Every step is one pass in C: a big integer lines each byte up with its
-neighbour, and a checksum adds the weights.
+The bytes of a text have weights (`byte_weights`), and the count is their sum with a margin.
 """
 
-import sys
 from bisect import bisect_right
+from codecs import utf_8_decode
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from math import ceil, sqrt
-from typing import Any
-from zlib import adler32
+from math import isqrt
+from types import ModuleType
 
-from sieveline.tokens.cautious_weights import BLOCKS, BYTES, CLASSES, FLOOR, MARGIN, PAIRS
-
-UNIT = 64  # of weight in one token
-HEAVIEST = 127
-_SUMMED_AT_ONCE = 512  # Adler-32's low half is the sum of the bytes, while that is under 65,521
-_PIECE = 1 << 15  # bytes weighed at a time, so that they stay in the processor's cache
-_WORTH_A_TABLE = 1500  # bytes
-
-_WITH_NEIGHBOUR = 0x1001  # times a number of 4-bit classes, gives 16 * class + the class before
-
-# After these lead bytes, the next byte tells one script or kind of sign from another.
-_LEADS = b"\xe0\xe1\xe2\xe3\xea\xef\xf0"
-BLOCK_ROWS = bytes(32 * (_LEADS.find(byte) + 1) for byte in range(256))
-BLOCK_COLUMNS = bytes(byte >> 1 & 31 for byte in range(256))
-_ASCII = bytes(range(0x80))
-
-_number = int.from_bytes
+CHARS_PER_TOKEN = 4  # of the estimate, which no count is below
+UNIT = 32  # of weight in one token
+MARGIN = 8
+PIECE = 10_000  # weighed at a time: larger arrays leave the cache, and cost fresh pages of memory
 
 
 def cautious(text: str) -> int:
@@ -38,97 +22,88 @@ def cautious(text: str) -> int:
     >>> cautious("")
     0
     """
-    return in_tokens(weigh(text.encode("utf-8", "surrogatepass"))) if text else 0
+    return in_tokens(len(text), _weigh_text(text))
 
 
-def in_tokens(weight: int) -> int:
-    expected = weight / UNIT
+def in_tokens(characters: int, weight: int) -> int:
     # Words err independently, so a short text needs more to spare than a long one.
-    return ceil(expected + MARGIN * sqrt(expected) + FLOOR)
+    by_weight = -(-(weight + isqrt(MARGIN * weight)) // UNIT)
+    return max(by_weight, -(-characters // CHARS_PER_TOKEN))
 
 
 def weigh(data: bytes) -> int:
-    """The sum of the weights of some UTF-8."""
-    if len(data) < _WORTH_A_TABLE:
-        return _by_layers(data)
-    # numpy is several times as fast, but not worth its import for this alone.
-    weigh_piece = _by_table if "numpy" in sys.modules else _by_layers
-    weight = weigh_piece(data[:_PIECE])
-    for seam in range(_PIECE, len(data), _PIECE):  # the byte before it is weighed only once
-        weight += weigh_piece(data[seam - 1 : seam + _PIECE]) - _by_layers(data[seam - 1 : seam])
-    return weight
+    """The weight of some UTF-8. It adds up over the records of a JSON list."""
+    pieces = (data[start : start + PIECE] for start in range(0, len(data), PIECE))
+    return int(_byte_weights().weigh(pieces))
 
 
-def longest_prefix(text: str, cap: int, budget: int) -> int | None:
-    """The length of the longest prefix within `budget`, or None if `text` is within `cap`."""
-    data = text.encode("utf-8", "surrogatepass")
-    pairs, own, blocks = _layers(data)
-    total = _sum(pairs + own + blocks)
-    if total <= _heaviest_within(cap) or not text:
-        return None
-    if (heaviest := _heaviest_within(budget)) < 0:
-        return 0
-    end = len(data) * heaviest // total  # weight grows about evenly, so this is close
-    spare = heaviest - _sum(pairs[:end] + own[:end] + blocks[:end])
-    while spare >= 0:
-        spare -= pairs[end] + own[end] + (blocks[end] if blocks else 0)
-        end += 1
-    while spare < 0 or 0x80 <= data[end] < 0xC0:  # too heavy, or inside a character
-        end -= 1
-        spare += pairs[end] + own[end] + (blocks[end] if blocks else 0)
-    return len(data[:end].decode("utf-8", "surrogatepass"))
+def cautious_counts(texts: Iterable[str], ahead: int) -> Iterator[int]:
+    """`map(cautious, texts)` in bulk. It reads about `ahead` characters at a time."""
+    for batch in _batches(texts, min(ahead, PIECE)):
+        yield from map(in_tokens, map(len, batch), _weigh_batch(batch))
+
+
+def shares(texts: Iterable[str]) -> list[float]:
+    """About how many tokens each text adds to a longer one, as a line does to a log."""
+    return [weight / UNIT for batch in _batches(texts, PIECE) for weight in _weigh_batch(batch)]
+
+
+def longest_prefixes(texts: Iterable[str], cap: int, budget: int) -> Iterator[int | None]:
+    """For each text, the length of its longest prefix within `budget`; None if within `cap`."""
+    longest = CHARS_PER_TOKEN * cap
+    for heads in _batches((text[: longest + 1] for text in texts), PIECE):
+        encoded = list(map(_encode, heads))
+        batch = _byte_weights().Batch(encoded)
+        heaviest, ends = _heaviest_within(cap), batch.bytes_within(_heaviest_within(budget))
+        for head, data, weight, end in zip(heads, encoded, batch.weights, ends, strict=True):
+            if weight <= heaviest and len(head) <= longest:
+                yield None
+            else:
+                whole_characters, _ = utf_8_decode(data[:end], "surrogatepass", False)
+                yield min(len(whole_characters), CHARS_PER_TOKEN * budget)
 
 
 @lru_cache(maxsize=256)
 def _heaviest_within(tokens: int) -> int:
-    return bisect_right(range(min(tokens * UNIT, sys.maxsize)), tokens, key=in_tokens) - 1
+    weights = range(min(tokens * UNIT, 1 << 60) + 1)
+    return bisect_right(weights, tokens, key=lambda weight: in_tokens(0, weight)) - 1
 
 
-def _by_layers(data: bytes) -> int:
-    weights = _pair_weights(data) + data.translate(BYTES)
-    return _sum(
-        weights if data.isascii() else weights + _block_weights(data.translate(None, _ASCII))
-    )
+def _weigh_text(text: str) -> int:
+    pieces: Iterable[bytes]
+    if len(text) > PIECE:
+        pieces = (_encode(text[start : start + PIECE]) for start in range(0, len(text), PIECE))
+    else:
+        pieces = [_encode(text)]
+    return int(_byte_weights().weigh(pieces))
 
 
-def _by_table(data: bytes) -> int:
-    import numpy
+def _weigh_batch(texts: list[str]) -> list[int]:
+    if len(texts) == 1:  # it may be of any length
+        return [_weigh_text(texts[0])]
+    return list(_byte_weights().Batch(list(map(_encode, texts))).weights)
 
-    neighbours = numpy.ndarray(len(data) - 1, "<u2", data, strides=1)
-    return _by_layers(data[:1]) + int(_table().take(neighbours).sum(dtype=numpy.uint32))
+
+def _batches(texts: Iterable[str], size: int) -> Iterator[list[str]]:
+    """Neighbouring texts of up to `size` characters together, or a longer text alone."""
+    batch: list[str] = []
+    filled = 0
+    for text in texts:
+        filled += len(text) + 1
+        if filled > size and batch:
+            yield batch
+            batch, filled = [], len(text) + 1
+        batch.append(text)
+    if batch:
+        yield batch
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
 
 
 @cache
-def _table() -> Any:
-    """What a byte weighs in all, at 256 * byte + the byte before."""
-    import numpy
+def _byte_weights() -> ModuleType:
+    from sieveline.tokens import byte_weights  # NumPy and the tables wait for the first count
 
-    data = numpy.arange(1 << 16, dtype="<u2").tobytes()
-    layers = _layers(data)
-    return sum(numpy.frombuffer(layer, numpy.uint8)[1::2].astype(numpy.uint16) for layer in layers)
-
-
-def _layers(data: bytes) -> tuple[bytes, bytes, bytes]:
-    """Each byte's weight for its pair, its value and its block, at the byte's own index."""
-    return _pair_weights(data), data.translate(BYTES), _block_weights(data)
-
-
-def _pair_weights(data: bytes) -> bytes:
-    pairs = (_number(data.translate(CLASSES)) * _WITH_NEIGHBOUR).to_bytes(len(data) + 1)
-    return pairs[:-1].translate(PAIRS)
-
-
-def _block_weights(data: bytes) -> bytes:
-    """Empty if all would be 0."""
-    if data.isascii() or not (rows := _number(data.translate(BLOCK_ROWS)) >> 8):
-        return b""
-    return (rows + _number(data.translate(BLOCK_COLUMNS))).to_bytes(len(data)).translate(BLOCKS)
-
-
-def _sum(weights: bytes) -> int:
-    if len(weights) <= _SUMMED_AT_ONCE:
-        return adler32(weights, 0) & 0xFFFF
-    total = 0
-    for start in range(0, len(weights), _SUMMED_AT_ONCE):
-        total += adler32(weights[start : start + _SUMMED_AT_ONCE], 0) & 0xFFFF
-    return total
+    return byte_weights

@@ -1,18 +1,17 @@
 """Counts and serializes with the tokenizer and serializer now in force."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from sieveline.errors import PolicyError
-from sieveline.tokens.cautious_count import cautious
+from sieveline.tokens.cautious_count import CHARS_PER_TOKEN as CHARS_PER_TOKEN
+from sieveline.tokens.cautious_count import PIECE, cautious, cautious_counts
 from sieveline.tokens.json_text import to_json
 
 Tokenizer = Callable[[str], int]
 Serializer = Callable[[Any], str]
-
-CHARS_PER_TOKEN = 4
 
 
 def estimate(text: str) -> int:
@@ -42,6 +41,13 @@ def serialize(value: Any) -> str:
 def count(value: Any, tokenizer: Tokenizer | None = None) -> int:
     """The tokens in `serialize(value)`."""
     return (tokenizer or active_tokenizer())(serialize(value))
+
+
+def count_each(texts: Iterable[str], tokenizer: Tokenizer, ahead: int = PIECE) -> Iterator[int]:
+    """`map(tokenizer, texts)`, in bulk where that is faster: up to `ahead` characters at a time."""
+    if tokenizer is cautious:
+        return cautious_counts(texts, ahead)
+    return map(tokenizer, texts)
 
 
 def set_tokenizer(fn: Tokenizer | None) -> None:
