@@ -1,7 +1,7 @@
 """Texts on which `tokens.cautious` is fitted and judged, by kind and by source.
 
 None of the texts is part of the project. A source (a project, a package, an article) belongs whole
-to one part: "fit" sets the weights, "check" sets the margin, and "held-out" sets nothing.
+to one part: "fit" sets the weights, "check" chooses settings, and "held-out" sets nothing.
 """
 
 import argparse
