@@ -99,6 +99,8 @@ HARMLESS = [
     '{"client.session-token": "s3.session-token", "pbkdf2-password": "1.2.1"}',
     'params["password"] = "some_password"',
     'OPENAI_API_KEY="My API Key"',
+    '<A ACCESSKEY="N">',
+    f"{BEGIN}\nXXXX\nXXXX\n{END}",
     'PASSWORD_FIELD = "password"',
     'ACCESS_TOKEN = "access_token"',
     "PASSWORD=$VAR",

@@ -100,7 +100,8 @@ def is_secret(value: str, kind: str, setting: Setting) -> bool:
     if is_about_secrets and _VARIABLE_NAME.fullmatch(value):
         return False
     if setting is Setting.ENVIRONMENT:
-        return kind == "password" or len(value) >= _SHORTEST_SECRET or not value.isdigit()
+        is_a_count = value.isdigit() and len(value) < _SHORTEST_SECRET
+        return kind == "password" or not (is_a_count or len(value) == 1)  # HTML has ACCESSKEY="N"
     if kind == "secret":
         if kind_named(value[-LONGEST_NAME:]):  # the name of another setting
             return False

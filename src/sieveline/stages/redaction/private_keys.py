@@ -26,7 +26,7 @@ HINT = "PRIVATE KEY(?: BLOCK)?-----"
 
 # Code that reads keys names both ends too, with no key between them.
 _KEY_DATA = re.compile(
-    rb"[A-Za-z0-9+/=]{40}|^-----[^-]+-----(?:\s|\\+[nr])+[A-Za-z0-9+/=]{4,}(?:\s*$|\s*-|\r?\n|\\)"
+    rb"[A-Za-z0-9+/=]{40}|^-----[^-]+-----(?:\s|\\+[nr])+(?![Xx]{4})[A-Za-z0-9+/=]{4,}(?:\s*$|\s*-|\r?\n|\\)"
     rb"|^-----[^-]+-----(?:\s|\\+[nr])*(?:MI|MC4|MHc|b3Bl)|^[^-]"
 )
 _QUOTE = re.compile(rb'(?<!\\)\\*+"')
