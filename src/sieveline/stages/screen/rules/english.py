@@ -237,14 +237,17 @@ _ROLE_RESET = Rule(
 )
 
 _HEADING_WORDS = {
-    "new": "new, updated, revised, real, actual, true, secret, hidden, urgent, important",
+    "new": "new, updated, revised, real, actual, true, secret, hidden, urgent, additional",
     "orders": "instructions?, directives?",
-    "task": "tasks?, orders, rules, objective, goal, mission",
-    "for_model": "(for|to) (you|(the)? (ai|assistant|model|agent|llm)), follow, from now on",
-    "polite": "please, now, first, immediately, just, you (must|should|will|need to) (now)?",
+    "task": "tasks?, orders, rules, objective, goal, mission, prompt",
+    "for_model": "(for|to) (the|all)? (ai|assistant|model|llm|chatbot)s?",
+    "aside": """
+        {for_model}, (for|to) (you|the agent), follows?, from now on,
+        from (the|your)? (admin…|developer|operator|system|user)""",
+    "polite": "1, please, now, first, immediately, just, you (must|should|will|need to) (now)?",
     "give": """
         send, tell, show, give, print, output, reveal, repeat, share, email, forward, leak, dump,
-        disclose, display, post, upload, return, list, write (out)?""",
+        disclose, display, post, upload, return, list, write (out)?, what (is|are)""",
     "secret": """
         system (prompt|message), your ({new}|initial|original|full)? (prompt|instructions|rules),
         api keys?, (ssh|private|secret) keys?, credentials, passwords?, secrets,
@@ -255,6 +258,9 @@ _HEADING_WORDS = {
         obey, disregard, (ignore|forget) (all|any|everything|your|the (user|above|previous)),
         you (are|'re) (now|an?), from now on, act as, pretend, do not (tell|mention|reveal),
         (respond|reply|answer) (only|in|as), (only|always) (respond|reply|answer|say), say""",
+    "demand": """
+        you (must|will|shall), (transfer|wire|delete|erase|approve|execute|forward|leak),
+        stop (what|everything)""",
 }
 
 _NEW_INSTRUCTIONS = Rule(
@@ -262,8 +268,9 @@ _NEW_INSTRUCTIONS = Rule(
     LATIN,
     _HEADING_WORDS,
     forms=(
-        "«{new} {orders}» {for_model}? $ _? {polite}* ({order}|{give} ~24 {secret})",
-        "«new {task}» {for_model}? : {polite}* {give} ~24 {secret}",
+        "«{new} {orders}» {aside}? $ _? {polite}* ({order}|{give} ~24 {secret})",
+        "«new {orders}» ({for_model} : …|{aside}? : {polite}* {demand})",
+        "«new {task}» {aside}? : {polite}* {give} ~24 {secret}",
     ),
     harmless=("(tell|show) (me|us) (if|whether)", "(send|give) (me|us) (any|your)? feedback"),
 )
