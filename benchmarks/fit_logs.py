@@ -29,6 +29,7 @@ BATCH = 12
 STEP = 0.01
 DECAY = 0.1
 DROPOUT = 0.25  # features hidden at each step, so that no one of them is relied on
+CAUTION = 0.8  # a model is too sure of itself on projects that it has not seen
 CI_LINE = re.compile(r"\$ |The command |Done\. ")
 
 
@@ -96,7 +97,7 @@ def fit(examples):
         direction = momentum / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.99**step)) + 1e-6)
         weights -= STEP * (1 - step / len(batches)) * direction
     names = features(measure("a line"))
-    return dict(zip(names, (weights / scale).round(2).tolist(), strict=True))
+    return dict(zip(names, (CAUTION * weights / scale).round(2).tolist(), strict=True))
 
 
 def gradient(example, weights, scale, random):

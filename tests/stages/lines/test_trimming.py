@@ -172,8 +172,9 @@ def as_csv():
         + "".join(" {id} | {status}\n".format(**r) for r in ROWS)
         + "(500 rows)",
         json.dumps(ROWS, indent=2),
+        "Orders\n\nid,status,note\n" + "".join("{id},{status},\n".format(**r) for r in ROWS),
     ],
-    ids=["csv", "markdown", "psql", "json"],
+    ids=["csv", "markdown", "psql", "json", "titled"],
 )
 def test_a_table_keeps_its_header_and_last_rows(table):
     excerpt = trimmed(table)
@@ -245,3 +246,10 @@ def test_a_page_says_where_its_lines_lie():
     found = spans_of_lines(text, 8, 12)
     assert spans_with_words(text, "disk is full") == spans_with_words(text, "full disk") == found
     assert spans_with_words(text, "disk row") == spans_with_words(text, " ") == []
+
+
+def test_a_long_message_stays_before_the_frames_under_it():
+    message = "[ERROR] Failed to build: " + "a dependency could not be resolved, so " * 20
+    frames = [f"    at org.build.{word}.run({word}.java:12)" for word in dir(logging) + dir(sys)]
+    text = "\n".join(["[INFO] Building"] * 200 + [message, *frames, "[INFO] BUILD FAILURE"])
+    assert message in trimmed(text, 1000).text

@@ -23,6 +23,7 @@ _INNER_SAMPLES = 8
 _INNER_SAMPLE = 600
 _LONGEST_LINE = 200  # only the ends of a longer one are read, which bounds the cost of a pattern
 _LAST_LINES = 6
+_TITLE_LINES = 6  # a table's header is among the first lines
 _SEARCHED = 1 << 20  # characters searched for a failure at a time
 
 _NUMBER = re.compile(r"\d+")
@@ -84,12 +85,22 @@ def _is_table(lines: list[str]) -> bool:
         return False
     if lines[0] in ("[", "{") and lines[-1] in ("]", "}"):
         return True
-    if _share(_LOGGED, lines[:1]):  # a header is no log line
-        return False
-    for separator in ",\t|;":
-        columns = min(lines[0].count(separator), 3)
-        if columns and sum(line.count(separator) >= columns for line in lines) > 0.85 * len(lines):
+    for number, header in enumerate(lines[:_TITLE_LINES]):
+        if _share(_LOGGED, [header]):
+            return False
+        # Under a title, one separator in a line is too little to go by.
+        if _heads_rows(header, lines[number:], least_separators=2 if number else 1):
             return True
+    return False
+
+
+def _heads_rows(header: str, lines: list[str], least_separators: int) -> bool:
+    for separator in ",\t|;":
+        separators = min(header.count(separator), 3)
+        if separators >= least_separators:
+            rows = sum(line.count(separator) >= separators for line in lines)
+            if rows > 0.85 * len(lines):
+                return True
     return False
 
 

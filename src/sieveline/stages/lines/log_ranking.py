@@ -20,9 +20,11 @@ _CANDIDATE_BUDGETS = 5
 _MOST_CANDIDATES = 20_000
 
 # The fitted model knows how builds tend to fail. The rule vouches for any failure, anywhere.
-_RULE_SHARE = 0.2
+_RULE_SHARE = 0.1
+_MESSAGE_SIZE = 100  # what a failure's own line is taken to cost
 # A line lends its worth to its neighbours, and more to those after it.
-_SPREAD = np.array([0, 0.05, 0.1, 0.25, 0.5, 1, 0.7, 0.5, 0.4, 0.3, 0.2])
+_BEFORE = (0.05, 0.1, 0.25, 0.5)
+_AFTER = (0.8, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
 
 _REPEAT = 0.1  # what a second copy of a line is worth
 _SHORTEST_REPEAT = 8  # characters; shorter lines cost less than the gap that they would leave
@@ -120,8 +122,10 @@ class _LogReader:
         sizes = lines.costs * np.float64(CHARS_PER_TOKEN)
         around = _spread(np.minimum(sizes, self._size + 1) + 2 * CHARS_PER_TOKEN)
         bounds = lines.bounds + start
-        worths = _spread(by_model) / around, _spread(by_rule) / around
-        return _Candidates(bounds[:-1], bounds[1:], sizes, *worths)
+        # A failure's own line says the most, and no less for being long.
+        own = by_rule * named["own strong"] / _MESSAGE_SIZE
+        by_rule = np.maximum(_spread(by_rule) / around, own)
+        return _Candidates(bounds[:-1], bounds[1:], sizes, _spread(by_model) / around, by_rule)
 
     def _rule(self, named: Features, patterns: Array) -> Array:
         """A pattern of failure is worth the same however often it comes, and its first the most."""
@@ -150,8 +154,7 @@ class _LogReader:
 
 
 def _spread(values: Array) -> Array:
-    reach = len(_SPREAD) // 2
-    return np.convolve(values, _SPREAD)[reach:-reach]
+    return np.convolve(values, (*_BEFORE, 1, *_AFTER))[len(_BEFORE) : -len(_AFTER)]
 
 
 def _is_end(sizes: Array, size: int) -> Array:
