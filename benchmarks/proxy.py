@@ -224,7 +224,9 @@ def through_mcp(policy, search):
 
     server, middleware = MCPServer("search"), Sieveline(policy)
     server.add_tool(search)
-    context = SimpleNamespace(method="tools/call", params={"name": "search"}, request=None)
+    context = SimpleNamespace(
+        method="tools/call", params={"name": "search"}, request=None, request_id=1, session=None
+    )
 
     async def handler(_):
         return as_data(await server.call_tool("search", {}))

@@ -115,6 +115,10 @@ def by_proxy(policy, arguments):
     subprocess.run(command, input=request, text=True, stdout=subprocess.DEVNULL, check=True)
 
 
+def is_a_calls_run(span):
+    return span.name == "sieveline.run" and span.attributes["gen_ai.tool.name"] == "search"
+
+
 @pytest.mark.parametrize(
     "call", [by_proxy, by_langchain, by_pydantic_ai, by_openai_agents, by_fastmcp, by_mcp]
 )
@@ -127,7 +131,7 @@ def test_no_secret_is_recorded(call, tmp_path, monkeypatch, capfd):
         with instrument(audit=audit):
             for arguments in CALLS:
                 call(policy, arguments)
-        wait_until(lambda: sum(span.name == "sieveline.run" for span in collector.spans) == 3)
+        wait_until(lambda: sum(map(is_a_calls_run, collector.spans)) == 3)
         wait_until(lambda: collector.logs and collector.points)
     assert [run.get("error") for run in runs_in(audit)] == [None, None, None]
     # A framework's own log of a tool's exception is not ours to change.

@@ -52,7 +52,7 @@ def build(**options):
 
     @server.resource("notes://one")
     def note() -> str:
-        return MARKER
+        return "A note"
 
     return server
 

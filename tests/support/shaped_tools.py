@@ -13,6 +13,7 @@ ENCODED = base64.b64encode(MARKER.encode()).decode()
 FOREIGN = "https://elsewhere.test/page"
 BUDGET = 300
 PAGE_TOOL = "sieveline_next_page"
+DESCRIPTION_RUNS = ("instructions", "tools/list", "resources/list", "resources/templates/list")
 
 POLICY = f"""
 tokenizer = "estimate"
@@ -57,6 +58,11 @@ def policy_of(*stages, top=None, **rule):
 
 
 def runs_in(path):
+    """Those of results. An MCP client's handshake and listings are runs too."""
+    return [run for run in every_run_in(path) if run["tool"] not in DESCRIPTION_RUNS]
+
+
+def every_run_in(path):
     store = open_store(path)
     try:
         return [entry.document() for entry in store.find(Query())]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from sieveline.cli.server_command import (
     TakesServerCommand,
     environment_for_server,
 )
+from sieveline.engine.ids import audit_key, id_digest
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy.stopping import exit_within
@@ -97,7 +99,8 @@ def proxy(
         raise InputError("--allow-host is for --listen")
     address = None if listen is None else _address(listen)
     headers = {} if url is None else _headers(header)
-    answers = Answers(Shaper(chosen_policy(policy_file, budget, shadow, watch)))
+    policy = chosen_policy(policy_file, budget, shadow, watch)
+    answers = Answers(Shaper(policy), _digest_of_server(command, url))
     bindings = named_values("--bind", bound)
     require_values(answers.shaper.policy.rules, bound=bindings)
     status = 0
@@ -129,6 +132,11 @@ def _serve_url(
         from sieveline.integrations.proxy.listener import serve_http
 
         serve_http(answers, Target(url, headers), *address, hosts)
+
+
+def _digest_of_server(command: Sequence[str], url: str | None) -> str:
+    """Keyed, since a command or a URL may hold a password."""
+    return id_digest(url or shlex.join([os.getcwd(), *command]), audit_key())
 
 
 def _address(listen: str) -> tuple[str, int]:

@@ -1,30 +1,25 @@
-"""Which MCP answers carry a tool's result or schema, and what becomes of them."""
+"""Which MCP answers hold something that a model reads, and what becomes of them."""
 
-import hashlib
-import threading
-from collections import OrderedDict
-from collections.abc import Hashable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from sieveline.integrations.schemas import output_schema
-from sieveline.integrations.shaper import (
-    INTERNAL_ERROR,
-    PAGE_DESCRIPTION,
-    Call,
-    Shaper,
-    error_result,
-    page_parameters,
-    withheld,
-)
-from sieveline.results.blocks import Block
+from sieveline.errors import SievelineError
+from sieveline.integrations import resources
+from sieveline.integrations.callers import Caller, Callers, Client
+from sieveline.integrations.descriptions import DESCRIBING, INITIALIZE, Descriptions
+from sieveline.integrations.masking import Masker
+from sieveline.integrations.members import field
+from sieveline.integrations.recent import Recent
+from sieveline.integrations.shaper import INTERNAL_ERROR, Call, Shaper, error_result, warn, withheld
+from sieveline.results.blocks import Block, text_block, text_of
 
-V = TypeVar("V")
-
-CALL, LIST, TASK_RESULT, TASK_STATE = "tools/call", "tools/list", "tasks/result", "tasks/get"
-WATCHED = (CALL, LIST, TASK_RESULT, TASK_STATE)
+CALL, READ, TASK_RESULT, TASK_STATE = "tools/call", "resources/read", "tasks/result", "tasks/get"
+# Prompts and sampling requests are meant as instructions, so they are not among these.
+WATCHED = frozenset({CALL, READ, TASK_RESULT, TASK_STATE, *DESCRIBING})
+URL_ELICITATION_REQUIRED = -32042
 
 _MOST_TASKS = 10_000
-_CREDENTIALS = ("authorization", "x-api-key", "api-key")
+_IMMEDIATE_RESPONSE_KEY = "io.modelcontextprotocol/model-immediate-response"
 _INTERIM_FIELDS = frozenset(
     {"resultType", "_meta", "content", "isError", "inputRequests", "requestState", "task", "taskId"}
     | {"status", "statusMessage", "createdAt", "lastUpdatedAt", "result", "error"}
@@ -33,130 +28,154 @@ _INTERIM_FIELDS = frozenset(
 _UNKNOWN_TASK = withheld("It belongs to a task that was not started here, or too long ago")
 
 
-class Client(NamedTuple):
-    """Who is calling over HTTP. On stdio there is one client, and both fields are None."""
-
-    session: str | None = None
-    credential: bytes | None = None
-
-    @classmethod
-    def of(cls, headers: Mapping[str, str] | None) -> "Client":
-        if not headers:
-            return cls()
-        secrets = [headers.get(name) for name in _CREDENTIALS]
-        return cls(headers.get("mcp-session-id"), hashlib.sha256(ascii(secrets).encode()).digest())
+class AnswerWithheld(SievelineError):
+    """An answer that is no tool's result could not be made fit to send. The client gets this."""
 
 
-class Recent(Generic[V]):
-    """A mapping that keeps only its newest entries. Threads can share it."""
+class Question(NamedTuple):
+    """A watched request."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._entries: OrderedDict[Hashable, V] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def put(self, key: Hashable, value: V) -> V | None:
-        """Returns the entry that had to make room, if any."""
-        with self._lock:
-            self._entries[key] = value
-            return (
-                self._entries.popitem(last=False)[1] if len(self._entries) > self._limit else None
-            )
-
-    def get(self, key: Hashable) -> V | None:
-        return self._entries.get(key)
-
-    def pop(self, key: Hashable) -> V | None:
-        with self._lock:
-            return self._entries.pop(key, None)
-
-    def items(self) -> list[tuple[Hashable, V]]:
-        with self._lock:
-            return list(self._entries.items())
-
-
-def whole_call(params: Any, client: Client) -> Call:
-    """A `tools/call` request, with all of its arguments."""
-    params = params if isinstance(params, Mapping) else {}
-    arguments = params.get("arguments")
-    return Call(
-        str(params.get("name")), arguments if isinstance(arguments, Mapping) else {}, client
-    )
+    method: str
+    caller: Caller
+    call: Call | None = None  # whose result the answer may hold
+    uri: Any = None
 
 
 class Answers:
-    """Where a method returns None, the answer goes on as it came."""
+    """Where a method returns None, the answer goes on as it came.
 
-    def __init__(self, shaper: Shaper) -> None:
+    `address` is a digest of how a proxy reaches its server.
+    """
+
+    def __init__(self, shaper: Shaper, address: str | None = None) -> None:
         self.shaper = shaper
-        self._tasks: Recent[Call] = Recent(_MOST_TASKS)
+        self.callers = Callers()
+        self._masker = Masker(shaper.policy)
+        self.descriptions = Descriptions(shaper, self._masker, address)
+        self._tasks: Recent[Question] = Recent(_MOST_TASKS)
 
-    def call_in(self, method: Any, params: Any, client: Client) -> Call | None:
-        """The tool call whose result the answer to this request may hold."""
-        params = params if isinstance(params, Mapping) else {}
-        if method != CALL:
-            task = params.get("taskId")
-            return self._tasks.get((client.session, task)) if type(task) is str else None
-        return self.shaper.policy.begin(whole_call(params, client))
+    def question(
+        self, method: str, params: Any, request_id: Any, headers: Mapping[str, str] | None = None
+    ) -> Question:
+        if method == INITIALIZE:
+            self.callers.note_hello(Client.of(headers), params)
+        caller = self.callers.caller(request_id, field(params, "_meta"), headers)
+        if method in DESCRIBING:
+            return Question(method, caller._replace(names={**caller.names, "call": None}))
+        if method == READ:
+            uri = field(params, "uri")
+            return Question(method, caller, Call(READ, {"uri": uri}, caller.client), uri)
+        if method == CALL:
+            arguments = field(params, "arguments")
+            arguments = arguments if type(arguments) is dict else {}
+            return Question(
+                method, caller, Call(str(field(params, "name")), arguments, caller.client)
+            )
+        started = self._tasks.get((caller.client.session, str(field(params, "taskId"))))
+        if started is None:
+            return Question(method, caller)
+        return Question(method, caller._replace(names=started.caller.names), started.call)
 
-    def result(self, method: str, call: Call | None, result: Any) -> Block | None:
-        if method == LIST:
-            return self._listed(result)
-        if method == TASK_STATE:
-            return self.task_state(call, result)
-        if call is None:
+    def begin(self, question: Question) -> Question:
+        """The question as it is kept until its answer comes: see `Policy.begin`."""
+        if question.call is None:
+            return question
+        return question._replace(call=self.shaper.policy.begin(question.call))
+
+    def is_answered_here(self, question: Question) -> bool:
+        """Whether it is for `own_result`, and must not reach the server. This never waits."""
+        if question.method != CALL or question.call is None:
+            return False
+        with question.caller.attached(self.shaper.policy):
+            return self.shaper.answers_itself(question.call)
+
+    def own_result(self, question: Question) -> Block:
+        assert question.call
+        with question.caller.attached(self.shaper.policy):
+            return self.shaper.own_result(question.call)
+
+    def result(self, question: Question, result: Any) -> Block | None:
+        """It can raise `AnswerWithheld`, as `error` can."""
+        return self._guarded(self._result, question, result)
+
+    def error(self, question: Question, error: Any) -> Block | None:
+        return self._guarded(self._error, question, error)
+
+    def _guarded(
+        self, shape: Callable[[Question, Any], Block | None], question: Question, answer: Any
+    ) -> Block | None:
+        try:
+            with question.caller.attached(self.shaper.policy):
+                return shape(question, answer)
+        except AnswerWithheld:
+            raise
+        except Exception as error:
+            kind, enforces = type(error).__name__, self.shaper.enforces
+            warn("sieveline.shaping_failed", tool=question.method, error=kind, enforced=enforces)
+            if not enforces:
+                return None
+            cause = f"{kind}: {error}" if isinstance(error, SievelineError) else kind
+            raise AnswerWithheld(f"sieveline withheld the server's answer. {cause}") from None
+
+    def _result(self, question: Question, result: Any) -> Block | None:
+        if question.method in DESCRIBING:
+            return self.descriptions.screened(question.method, result, question.caller.client)
+        if question.method == TASK_STATE:
+            return self._task_state(question, result)
+        if question.call is None:
             return error_result(_UNKNOWN_TASK) if self.shaper.enforces else None
-        if type(result) is not dict:
-            return self.shaper.result(result, call)
-        task = result["task"] if type(result.get("task")) is dict else result
-        if type(task.get("taskId")) is str and isinstance(call.client, Client):
-            self._tasks.put((call.client.session, task["taskId"]), call)
-        is_interim = "taskId" in task or result.get("resultType") == "input_required"
+        task_id = field(result, "task", "taskId") or field(result, "taskId")
+        if type(task_id) is str:
+            self._tasks.put((question.caller.client.session, task_id), question)
+        is_interim = task_id or field(result, "resultType") == "input_required"
         # An older client knows no result types, and would read any content as the result.
         if is_interim and not result.get("content") and "structuredContent" not in result:
-            known = {key: value for key, value in result.items() if key in _INTERIM_FIELDS}
-            is_changed = self.shaper.enforces and known != result
-            return self.task_state(call, known) or (known if is_changed else None)
-        return self.shaper.result(result, call)
+            return self._interim(question, question.call, result)
+        if question.method == READ:
+            return self._resource(question, question.call, result)
+        return self.shaper.result(result, question.call)
 
-    def error(self, method: str, call: Call | None, error: Any) -> Block | None:
-        if call is not None:
-            return self.shaper.error(error, call)
-        if method != TASK_RESULT or not self.shaper.enforces:
-            return None
-        code = error.get("code") if type(error) is dict else None
-        return {"code": code if type(code) is int else INTERNAL_ERROR, "message": _UNKNOWN_TASK}
+    def _error(self, question: Question, error: Any) -> Block | None:
+        code = field(error, "code")
+        if question.call is None:
+            if question.method != TASK_RESULT or not self.shaper.enforces:
+                return None
+            return {"code": code if type(code) is int else INTERNAL_ERROR, "message": _UNKNOWN_TASK}
+        if code == URL_ELICITATION_REQUIRED and field(error, "data", "elicitations"):
+            return self._masked(error, question.call)  # its link is for the user, token and all
+        return self.shaper.error(error, question.call)
 
-    def task_state(self, call: Call | None, state: Any) -> Block | None:
+    def _interim(self, question: Question, call: Call, result: Block) -> Block | None:
+        """A task that has begun, or a request for input."""
+        known = {key: value for key, value in result.items() if key in _INTERIM_FIELDS}
+        words = field(known, "_meta", _IMMEDIATE_RESPONSE_KEY)
+        if words is not None:
+            shaped = self.shaper.result({"content": [text_block(words)]}, call)
+            if shaped:
+                words = "\n".join(map(text_of, shaped["content"]))
+                known["_meta"] = {**known["_meta"], _IMMEDIATE_RESPONSE_KEY: words}
+        sent = self._task_state(question, known) or known
+        return sent if self.shaper.enforces and sent != result else None
+
+    def _task_state(self, question: Question, state: Any) -> Block | None:
         """A finished task's state holds the tool's result or error."""
-        if type(state) is not dict:
-            return None
+        outcome = question._replace(method=TASK_RESULT)
         changes = {}
-        for key, shape in ("result", self.result), ("error", self.error):
-            if state.get(key) is not None and (shaped := shape(TASK_RESULT, call, state[key])):
+        for key, shape in ("result", self._result), ("error", self._error):
+            if field(state, key) is not None and (shaped := shape(outcome, state[key])):
                 changes[key] = shaped
         return state | changes if changes else None
 
-    def _listed(self, result: Any) -> Block | None:
-        if type(result) is not dict or type(result.get("tools")) is not list:
+    def _resource(self, question: Question, call: Call, result: Any) -> Block | None:
+        if resources.is_app_page(result):
+            return self._masked(result, call)
+        shaped = self.shaper.result(resources.as_tool_result(result), call)
+        if shaped is None:
             return None
-        page_tool = self.shaper.page_tool
-        tools = [
-            self._loosened(tool) if type(tool) is dict and "outputSchema" in tool else tool
-            for tool in result["tools"]
-            if not (page_tool and type(tool) is dict and tool.get("name") == page_tool)
-        ]
-        if page_tool and result.get("nextCursor") is None:
-            tools.append(
-                {
-                    "name": page_tool,
-                    "description": PAGE_DESCRIPTION,
-                    "inputSchema": page_parameters(),
-                    "annotations": {"readOnlyHint": True},
-                }
-            )
-        return None if tools == result["tools"] else {**result, "tools": tools}
+        if shaped.get("isError"):  # only an error can tell a client that this is not the resource
+            raise AnswerWithheld("\n".join(map(text_of, shaped["content"])))
+        return resources.as_resource_result(shaped, question.uri)
 
-    def _loosened(self, tool: Block) -> Block:
-        schema = output_schema(self.shaper.policy, str(tool.get("name")), tool["outputSchema"])
-        return {**tool, "outputSchema": schema}
+    def _masked(self, answer: Block, call: Call) -> Block | None:
+        [masked] = self._masker.masked([answer], call)
+        return None if masked is answer else dict(masked)

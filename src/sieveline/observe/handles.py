@@ -149,6 +149,12 @@ def _install() -> None:
         problems.listen(None)
 
 
+def audit_paths() -> list[Path]:
+    """The logs that this process writes to."""
+    with lock:
+        return [audit.log.path for audit in _audits(_open)]
+
+
 def _audits(setups: Sequence[Setup]) -> list[Audit]:
     """One log for each file, doing the most that any handle asked of it."""
     by_path: dict[Path, list[AuditSink]] = {}

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -29,10 +30,14 @@ def _with_every_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return named
 
 
-# The standard parser, because faster ones round large integers or refuse half an emoji.
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_with_every_key, parse_float=read_number, parse_constant=read_number
-)
+def decoder(make_object: Callable[[list[tuple[str, Any]]], Any]) -> json.JSONDecoder:
+    """The standard parser, because faster ones round large integers or refuse half an emoji."""
+    return json.JSONDecoder(
+        object_pairs_hook=make_object, parse_float=read_number, parse_constant=read_number
+    )
+
+
+_DECODER = decoder(_with_every_key)
 _JSON_START = re.compile(r"[\s\ufeff]*[\[{]")
 _JSON_LINE_START = re.compile(r"[\s\ufeff]*\{")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")

@@ -134,11 +134,9 @@ def use_everything(target):
 
 
 def test_every_feature_works_the_same_through_the_proxy(tmp_path):
-    policy = tmp_path / "policy.toml"
-    policy.write_text('unmatched = "screen"')
     command = [mcp_program("mcp-server-everything"), "stdio"]
     logs = {way: tmp_path / f"{way}.db" for way in ("stdio", "bridge", "listen")}
-    options = {way: [policy, "--audit", log] for way, log in logs.items()}
+    options = {way: ["--audit", log] for way, log in logs.items()}
     with (
         everything_over_http() as url,
         listening_proxy(*options["listen"], "--url", url) as listener,

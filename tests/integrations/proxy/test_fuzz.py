@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sieveline.integrations.answers import Answers
-from sieveline.integrations.proxy.messages import field
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.ordering import pace_of
 from sieveline.integrations.proxy.relay import Relay
 from sieveline.integrations.proxy.routing import Routing
@@ -29,7 +29,7 @@ KEYS += ["_notice", "message", "tools", "outputSchema", "inputSchema", "properti
 KEYS += ["handle", "taskId", "requestId", "traceparent", "x-mcp-header", "$ref"]
 WORDS = ["text", "image", "resource", "resource_link", "text/plain", "aGk=", "", "\ud83d", MARKER]
 METHODS = ["tools/call", "tools/list", "tasks/get", "tasks/result", "initialize", "ping"]
-METHODS += ["notifications/cancelled", "notifications/tasks"]
+METHODS += ["resources/read", "resources/list", "notifications/cancelled", "notifications/tasks"]
 
 
 def nested(depth, opening="[", core="", closing="]"):

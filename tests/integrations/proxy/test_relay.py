@@ -8,9 +8,10 @@ from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy import pending
 from sieveline.integrations.proxy.relay import Relay
 from sieveline.integrations.shaper import Shaper
-from tests.support.shaped_tools import FOREIGN, MARKER, PAGE_TOOL, compact, hits, runs_in
+from tests.support.shaped_tools import ENCODED, FOREIGN, MARKER, PAGE_TOOL, compact, hits, runs_in
 
 RESULT = {"content": [{"type": "text", "text": compact(hits())}]}
+APP_PAGE = {"uri": "ui://app", "mimeType": "text/html;profile=mcp-app"}
 
 
 @pytest.fixture
@@ -193,6 +194,56 @@ def test_a_result_that_is_fetched_later(relay):
     assert is_shaped(json.loads(relay.from_server(pushed)))
     ask(relay, 4, "tasks/result", taskId="unknown")
     assert "not started here" in compact(answer(relay, 4))
+
+
+def test_a_tasks_words_for_the_model_are_shaped(relay, audit):
+    key = "io.modelcontextprotocol/model-immediate-response"
+    ask(relay, 1, name="unmatched", task={}, _meta={"claudecode/toolUseId": "use-1"})
+    created = {"task": {"taskId": "t"}, "_meta": {key: f"Started.\n\n{MARKER}", "other": 1}}
+    result = answer(relay, 1, created)["result"]
+    assert result["_meta"][key].startswith("Started.\n\n[withheld")
+    assert (result["task"], result["_meta"]["other"]) == ({"taskId": "t"}, 1)
+    ask(relay, 2, "tasks/result", taskId="t")
+    answer(relay, 2)
+    assert [run["bindings"]["call"] for run in runs_in(audit)] == ["use-1", "use-1"]
+
+
+def test_prompts_and_sampling_requests_pass(relay):
+    ask(relay, 1, "prompts/get")
+    messages = {"messages": [{"content": {"type": "text", "text": MARKER}}]}
+    assert answer(relay, 1, messages)["result"] == messages
+    sampling = compact(request(1, "sampling/createMessage", **messages)).encode()
+    assert relay.from_server(sampling) is sampling
+
+
+@pytest.mark.parametrize(
+    ("method", "answered"),
+    [
+        ("resources/read", {"result": MARKER}),
+        ("resources/read", {"result": {"contents": [MARKER, {"text": [MARKER]}], "a": MARKER}}),
+        ("resources/read", {"result": {"contents": [{"mimeType": "text/plain", "blob": ENCODED}]}}),
+        ("resources/read", {"result": {"contents": [APP_PAGE | {"text": MARKER}]}}),
+        ("resources/read", {"error": {"code": -32002, "message": MARKER}}),
+        (
+            "tools/call",
+            {"error": {"code": -32042, "message": MARKER, "data": {"elicitations": [1]}}},
+        ),
+        ("tools/list", {"result": {"tools": [MARKER, {"name": "a", "inputSchema": {MARKER: 1}}]}}),
+        ("initialize", {"result": {"instructions": [MARKER]}}),
+    ],
+)
+def test_nothing_slips_past_in_another_answer(relay, method, answered):
+    ask(relay, 1, method, uri="a")
+    sent = compact(answer(relay, 1, **answered))
+    assert "withheld: possible" in sent
+    assert MARKER not in sent
+    assert ENCODED not in sent
+
+
+def test_a_listing_that_cannot_be_audited_is_withheld(relay, audit, monkeypatch):
+    monkeypatch.setattr("sieveline.AuditLog.append", lambda *_: 1 / 0)
+    ask(relay, 1, "tools/list")
+    assert "AuditError" in answer(relay, 1, {"tools": [{"name": "a"}]})["error"]["message"]
 
 
 def test_an_error_keeps_its_code(relay):

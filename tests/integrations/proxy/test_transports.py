@@ -72,7 +72,7 @@ async def view(client):
     return {
         "server": (client.server_info, client.instructions, client.protocol_version),
         "capabilities": client.server_capabilities,
-        "tools": [tool for tool in tools if tool.name not in ("search", PAGE_TOOL)],
+        "tools": [(t.name, t.description, t.input_schema) for t in tools if t.name != PAGE_TOOL],
         "echo": await client.call_tool("echo", {"text": "héllo"}),
         "progress": await client.call_tool("progress", progress_callback=on_progress),
         "steps": steps,
@@ -119,7 +119,7 @@ def test_the_client_sees_the_same_server_apart_from_the_shaping(
         expected, seen = asyncio.run(both(target))
     assert seen == expected
     assert (texts(seen["progress"]), seen["steps"]) == (["kept"], [(1, 2, "half")])
-    assert len(runs_in(tmp_path / "audit.db")) == 55
+    assert len(runs_in(tmp_path / "audit.db")) == 57
 
 
 @pytest.mark.parametrize("transport", ["stdio", "bridge", "listen"])
@@ -216,7 +216,7 @@ def test_a_message_over_the_limit_fails_its_call_and_no_other(policy):
 def test_a_captured_call_replays(policy):
     piped([*PROXY, policy, "--capture", "--", *SERVER], *HANDSHAKE, call(1, "search", count=5))
     replayed = piped([sys.executable, "-m", "sieveline", "audit", "replay"])
-    assert (replayed.returncode, b"1 same" in replayed.stdout + replayed.stderr) == (0, True)
+    assert (replayed.returncode, b"2 same" in replayed.stdout + replayed.stderr) == (0, True)
 
 
 def test_a_request_over_the_limit_is_answered(policy):

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.integrations.answers import Answers
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.exchange import Exchange
 from sieveline.integrations.proxy.framing import lines
-from sieveline.integrations.proxy.messages import encode, field, refused_as_too_large
+from sieveline.integrations.proxy.messages import encode, refused_as_too_large
 from sieveline.integrations.proxy.pending import key_of
 from sieveline.integrations.proxy.relay import Relay, Routed
 from sieveline.integrations.proxy.routing import is_stateless

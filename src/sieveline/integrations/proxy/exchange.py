@@ -5,9 +5,11 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from sieveline.integrations.answers import CALL, LIST
+from sieveline.integrations.answers import CALL
+from sieveline.integrations.definitions import LIST
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.framing import EventReader, TooLarge
-from sieveline.integrations.proxy.messages import field, id_at_edge, parse, starts_with_method
+from sieveline.integrations.proxy.messages import id_at_edge, parse, starts_with_method
 from sieveline.integrations.proxy.relay import Relay
 from sieveline.integrations.proxy.routing import SESSION_HEADER, is_stateless
 from sieveline.integrations.proxy.session import LOST_STATUSES, Session

@@ -9,7 +9,9 @@ from urllib.parse import urlsplit
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
-from sieveline.integrations.answers import Answers, Client, Recent
+from sieveline.integrations.answers import Answers
+from sieveline.integrations.callers import Client
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.framing import TOO_LARGE, EventReader, TooLarge
 from sieveline.integrations.proxy.messages import CONNECTION_CLOSED, INVALID_REQUEST, error_answer
 from sieveline.integrations.proxy.pending import MOST_OPEN, Request, key_of
@@ -27,6 +29,7 @@ from sieveline.integrations.proxy.upstream import (
     relayed_body,
     unanswered,
 )
+from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import warn
 from sieveline.telemetry.logs import logger
 from sieveline.tokens.json_text import dump
@@ -125,11 +128,11 @@ class Listener:
 
     async def _exchange(self, request: http.Request, body: bytes, reply: _Reply) -> None:
         client = Client.of(request.headers)
-        relay = Relay(self._answers, client)
-        to_server, own = None, None
+        relay = Relay(self._answers, request.headers)
+        to_server, own, message = None, None, None
         if request.method == "POST":
             routed = relay.from_client(body)
-            to_server = routed.to_server
+            to_server, message = routed.to_server, routed.message
             own = await off_loop(routed.to_client) if routed.may_wait else routed.to_client()
             if to_server is None:
                 return await reply.whole(200 if own else 202, own or b"", _JSON)
@@ -140,6 +143,9 @@ class Listener:
         try:
             headers = {k: v for k, v in request.headers.items() if k not in _OWN_HEADERS}
             async with self._upstream.open(request.method, headers, to_server) as response:
+                if field(message, "method") == "initialize":
+                    greeted = client._replace(session=response.headers.get("mcp-session-id"))
+                    self._answers.callers.note_hello(greeted, field(message, "params"))
                 if "www-authenticate" in response.headers:
                     challenge = self._oauth.challenge(response.headers["www-authenticate"], request)
                     response.headers["www-authenticate"] = challenge
@@ -161,7 +167,7 @@ class Listener:
         self, relay: Relay, response: "Response", reply: _Reply, own: bytes | None
     ) -> None:
         body = await read_all(response.aiter_bytes())
-        has_calls = any(request.call for request in relay.pending.open())
+        has_calls = any(request.awaits_a_result for request in relay.pending.open())
         headers, status = _passed_headers(response), response.status_code
         if not response.is_success and not has_calls and response.request.method != "GET":
             return await reply.whole(status, body, headers)

@@ -8,8 +8,9 @@ from itertools import count
 from typing import Any
 
 from sieveline.errors import InputError
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.framing import MAX_MESSAGE_BYTES
-from sieveline.integrations.proxy.messages import Message, field, parse
+from sieveline.integrations.proxy.messages import Message, parse
 from sieveline.integrations.proxy.processes import ServerProcess
 from sieveline.tokens.json_text import dump
 

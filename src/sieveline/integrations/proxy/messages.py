@@ -1,13 +1,13 @@
 """Reads and writes JSON-RPC messages."""
 
-import json
 import re
 from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
 from sieveline.integrations.proxy.framing import TOO_LARGE, Line
 from sieveline.integrations.shaper import INTERNAL_ERROR
-from sieveline.tokens.json_text import dump, read_number
+from sieveline.records.parsing import decoder
+from sieveline.tokens.json_text import dump
 
 Message = dict[str, Any]
 
@@ -43,8 +43,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> Message:
 
 
 # A hook in Python also lets other threads run while a large message is parsed.
-_STRICT = json.JSONDecoder(parse_float=read_number, object_pairs_hook=_unique)
-_LENIENT = json.JSONDecoder(parse_float=read_number)
+_STRICT = decoder(_unique)
+_LENIENT = decoder(lambda pairs: dict(pairs))
 
 
 def parse(data: bytes) -> Parsed:
@@ -57,15 +57,6 @@ def parse(data: bytes) -> Parsed:
         return Parsed(_LENIENT.decode(data.decode("utf-8-sig", "replace")))
     except (ValueError, RecursionError):
         return Parsed(UNREADABLE)
-
-
-def field(value: Any, *path: str | None) -> Any:
-    """What lies at `path` in nested objects, or None."""
-    for key in path:
-        if type(value) is not dict:
-            return None
-        value = value.get(key)
-    return value
 
 
 def starts_with_method(head: bytes) -> bool:

@@ -7,9 +7,12 @@ from contextvars import copy_context
 from typing import Any, NamedTuple
 
 from sieveline.engine.off_loop import shaping_threads
-from sieveline.integrations.answers import LIST, WATCHED
+from sieveline.integrations.answers import WATCHED
+from sieveline.integrations.definitions import LIST
+from sieveline.integrations.descriptions import LIST_RESOURCES
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.framing import MAX_MESSAGE_BYTES
-from sieveline.integrations.proxy.messages import field, id_at_edge, parse, starts_with_method
+from sieveline.integrations.proxy.messages import id_at_edge, parse, starts_with_method
 from sieveline.integrations.proxy.pending import Pending
 from sieveline.integrations.shaper import warn
 
@@ -40,7 +43,7 @@ def pace_of(data: bytes, pending: Pending) -> Pace:
     if request is None:
         return Pace(is_large or data.lstrip().startswith(b"["))
     is_slow = is_large or request.method in WATCHED
-    if request.method in (LIST, "initialize"):
+    if request.method in (LIST, "initialize", LIST_RESOURCES):
         return Pace(is_slow, request.method)
     return Pace(is_slow, _resource(request.uri))
 
@@ -50,6 +53,8 @@ def _pace_of_notification(message: Any) -> Pace:
     method = str(field(message, "method"))
     if method == "notifications/tools/list_changed":
         return Pace(False, LIST)
+    if method == "notifications/resources/list_changed":
+        return Pace(False, LIST_RESOURCES)
     if method == "notifications/resources/updated":
         return Pace(False, _resource(field(message, "params", "uri")))
     return Pace(method.startswith("notifications/tasks"))

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
-from sieveline.integrations.answers import Recent
-from sieveline.integrations.shaper import Call
+from sieveline.integrations.answers import Question
+from sieveline.integrations.recent import Recent
 
 MOST_OPEN = 10_000
 _MOST_CANCELLED = 1000
@@ -14,9 +14,12 @@ _MOST_CANCELLED = 1000
 class Request(NamedTuple):
     id: Any
     method: str
-    call: Call | None = None
-    trace: dict[str, str] | None = None  # traceparent and tracestate
+    question: Question | None = None  # if it is watched
     uri: Any = None  # of the resource that it is about
+
+    @property
+    def awaits_a_result(self) -> bool:
+        return self.question is not None and self.question.call is not None
 
 
 class Pending:

@@ -1,12 +1,19 @@
 """Decides what becomes of each message between one client and a server, on any transport."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
-from sieveline.integrations.answers import CALL, TASK_STATE, WATCHED, Answers, Client, whole_call
+from sieveline.integrations.answers import (
+    CALL,
+    TASK_STATE,
+    WATCHED,
+    Answers,
+    AnswerWithheld,
+    Question,
+)
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.messages import (
     INVALID_REQUEST,
     UNREADABLE,
@@ -14,7 +21,6 @@ from sieveline.integrations.proxy.messages import (
     encode,
     encode_or_fail,
     error_answer,
-    field,
     id_at_edge,
     parse,
     refused,
@@ -49,12 +55,12 @@ class Routed(NamedTuple):
 class Relay:
     """In observe mode every message goes on as it came, whatever it holds."""
 
-    def __init__(self, answers: Answers, client: Client | None = None) -> None:
+    def __init__(self, answers: Answers, headers: Mapping[str, str] | None = None) -> None:
         self.pending = Pending()
         # A watched policy may enforce at any time, and for calls that are still in flight.
         self.enforces = answers.shaper.enforces or answers.shaper.policy.is_watched
         self._answers = answers
-        self._client = client or Client()
+        self._headers = headers
 
     def from_client(self, data: bytes) -> Routed:
         parsed, has_one_reading = parse(data)
@@ -118,22 +124,18 @@ class Relay:
             replies.append(error_answer(request.id, INVALID_REQUEST, "This id is already in use"))
             return False
         if method in WATCHED:
-            call = self._answers.call_in(method, params, self._client)
-            request = request._replace(call=call, trace=_trace_in(params))
-        if method == CALL:
-            call = whole_call(params, self._client)
-            if self._answers.shaper.answers_itself(call):
-                replies.append(partial(self._own_answer, request._replace(call=call)))
+            question = self._answers.question(method, params, request.id, self._headers)
+            if self._answers.is_answered_here(question):
+                replies.append(partial(self._own_answer, request.id, question))
                 return False
+            request = request._replace(question=self._answers.begin(question))
         if (oldest := self.pending.add(request)) and self.enforces:
             cause = f"Given up, because {MOST_OPEN:,} newer requests are waiting"
             replies.append(error_answer(oldest.id, INTERNAL_ERROR, cause))
         return True
 
-    def _own_answer(self, request: Request) -> Message:
-        assert request.call
-        with _joined(request.trace):
-            return result_answer(request.id, self._answers.shaper.own_result(request.call))
+    def _own_answer(self, request_id: Any, question: Question) -> Message:
+        return result_answer(request_id, self._answers.own_result(question))
 
     def _from_server(self, given: Any) -> Message | None:
         if type(given) is not dict:
@@ -148,10 +150,10 @@ class Relay:
             return None
         if method.startswith("notifications/tasks"):
             params = message.get("params")
-            call = self._answers.call_in(TASK_STATE, params, self._client)
+            question = self._answers.question(TASK_STATE, params, None, self._headers)
             try:
-                state = self._answers.task_state(call, params)
-            except RecursionError:
+                state = self._answers.result(question, params)
+            except AnswerWithheld:
                 return None
             return {**message, "params": state} if state else message
         return message
@@ -162,15 +164,14 @@ class Relay:
         if request is None:
             return self._unasked(message, key)
         is_addressed = type(message.get("id")) is type(request.id)
-        if request.method not in WATCHED:
+        if request.question is None:
             # With its own request's id, no client can take it for a tool call's answer.
             return message if is_addressed else {**message, "id": request.id}
         shape = self._answers.result if key == "result" else self._answers.error
         try:
-            with _joined(request.trace):
-                shaped = shape(request.method, request.call, message[key])
-        except Exception as error:
-            return refusal(request, type(error).__name__)
+            shaped = shape(request.question, message[key])
+        except AnswerWithheld as error:
+            return error_answer(request.id, INTERNAL_ERROR, str(error))
         answer = {"jsonrpc": "2.0", "id": request.id, key: shaped or message[key]}
         is_same = not shaped and is_addressed and answer == message
         return message if is_same else answer
@@ -178,7 +179,7 @@ class Relay:
     def _unasked(self, message: Message, key: str) -> Message | None:
         """A second answer, or one to nothing. An error with no id is about a garbled request."""
         if key == "error" and message.get("id") is None and "result" not in message:
-            if not any(request.call for request in self.pending.open()):
+            if not any(request.awaits_a_result for request in self.pending.open()):
                 return message
             return error_answer(None, INVALID_REQUEST, "The server could not read a request")
         if self.enforces:
@@ -191,26 +192,3 @@ def refusal(request: Request, cause: str) -> Message:
     if request.method == CALL:
         return result_answer(request.id, error_result(withheld(cause)))
     return error_answer(request.id, INTERNAL_ERROR, cause)
-
-
-def _trace_in(params: Any) -> dict[str, str] | None:
-    meta = params.get("_meta") if type(params) is dict else None
-    if type(meta) is not dict or "traceparent" not in meta:
-        return None
-    return {k: v for k in ("traceparent", "tracestate") if type(v := meta.get(k)) is str}
-
-
-def _joined(trace: dict[str, str] | None) -> AbstractContextManager[None]:
-    return _under(trace) if trace else nullcontext()
-
-
-@contextmanager
-def _under(trace: dict[str, str]) -> Iterator[None]:
-    from opentelemetry import context
-    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-
-    token = context.attach(TraceContextTextMapPropagator().extract(trace))
-    try:
-        yield
-    finally:
-        context.detach(token)

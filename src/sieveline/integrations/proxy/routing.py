@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sieveline.integrations.answers import CALL, Recent
-from sieveline.integrations.proxy.messages import field
+from sieveline.integrations.answers import CALL
+from sieveline.integrations.members import field
+from sieveline.integrations.recent import Recent
 from sieveline.tokens.json_text import to_json
 
 SESSION_HEADER = "mcp-session-id"

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from sieveline.integrations.answers import LIST, Recent
+from sieveline.integrations.definitions import LIST
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy.framing import EventReader
-from sieveline.integrations.proxy.messages import Message, field, parse
+from sieveline.integrations.proxy.messages import Message, parse
 from sieveline.integrations.proxy.pending import MOST_OPEN, key_of
 from sieveline.integrations.proxy.routing import SESSION_HEADER, Routing
 from sieveline.integrations.proxy.upstream import FAILURES, Upstream, is_stream, read_all
+from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import warn
 from sieveline.tokens.json_text import dump
 

@@ -7,15 +7,10 @@ from typing import NamedTuple
 
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
+from sieveline.integrations.members import field
 from sieveline.integrations.proxy import framing
 from sieveline.integrations.proxy.framing import TOO_LARGE, TooLarge
-from sieveline.integrations.proxy.messages import (
-    CONNECTION_CLOSED,
-    encode,
-    error_answer,
-    field,
-    parse,
-)
+from sieveline.integrations.proxy.messages import CONNECTION_CLOSED, encode, error_answer, parse
 from sieveline.integrations.proxy.ordering import pace_of
 from sieveline.integrations.proxy.relay import Relay, refusal
 from sieveline.integrations.shaper import INTERNAL_ERROR

@@ -1,0 +1,106 @@
+"""Who made an MCP request, as far as its client says."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sieveline.integrations.identity import identified, names_in_baggage
+from sieveline.integrations.members import field
+from sieveline.integrations.recent import Recent
+from sieveline.policy.policy import Policy
+
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+
+_CREDENTIALS = ("authorization", "x-api-key", "api-key")
+_PROPAGATED = ("traceparent", "tracestate", "baggage")
+_CLIENT_INFO_KEY = "io.modelcontextprotocol/clientInfo"
+_MODELS_CALL_ID_KEY = "claudecode/toolUseId"
+_MOST_SESSIONS = 10_000
+
+
+class Client(NamedTuple):
+    """Who is calling over HTTP. On stdio there is one client, and both fields are None."""
+
+    session: str | None = None
+    credential: bytes | None = None
+
+    @classmethod
+    def of(cls, headers: Mapping[str, str] | None) -> "Client":
+        if not headers:
+            return cls()
+        secrets = [headers.get(name) for name in _CREDENTIALS]
+        return cls(headers.get("mcp-session-id"), hashlib.sha256(ascii(secrets).encode()).digest())
+
+    @property
+    def is_on_stdio(self) -> bool:
+        return self.credential is None
+
+
+class Caller(NamedTuple):
+    client: Client
+    names: Mapping[str, Any]  # user, session, agent and call
+    trace: "Context | None" = None  # the client's, if it sent one
+
+    @contextmanager
+    def attached(self, policy: Policy) -> Iterator[None]:
+        """Runs made in this block are the caller's, and part of its trace."""
+        from opentelemetry import context
+
+        token = context.attach(self.trace) if self.trace else None
+        try:
+            with identified(policy, self.names):
+                yield
+        finally:
+            if token:
+                context.detach(token)
+
+
+class Callers:
+    """The clients of one server."""
+
+    def __init__(self) -> None:
+        self._stdio_session = os.urandom(16).hex()
+        self._programs: Recent[str] = Recent(_MOST_SESSIONS)
+
+    def note_hello(self, client: Client, params: Any) -> None:
+        """An older client names itself only in `initialize`."""
+        name = field(params, "clientInfo", "name")
+        if type(name) is str and (client.session or client.is_on_stdio):
+            self._programs.put(client.session, name[:256])
+
+    def caller(self, request_id: Any, meta: Any, headers: Mapping[str, str] | None) -> Caller:
+        client = Client.of(headers)
+        carrier = {}
+        for key in _PROPAGATED:
+            text = field(meta, key) or (headers or {}).get(key)
+            if type(text) is str:
+                carrier[key] = text
+        trace = _context_in(carrier) if carrier else None
+        names = {
+            "session": self._session_of(client),
+            "agent": field(meta, _CLIENT_INFO_KEY, "name") or self._program_of(client),
+            "call": field(meta, _MODELS_CALL_ID_KEY) or request_id,
+        }
+        return Caller(client, names | names_in_baggage(trace), trace)
+
+    def _session_of(self, client: Client) -> str | None:
+        if client.session:  # whoever has the id itself can act in the session
+            return hashlib.sha256(client.session.encode(errors="replace")).hexdigest()[:32]
+        return self._stdio_session if client.is_on_stdio else None
+
+    def _program_of(self, client: Client) -> str | None:
+        return self._programs.get(client.session) if client.session or client.is_on_stdio else None
+
+
+def _context_in(carrier: dict[str, str]) -> "Context":
+    from opentelemetry import context, trace
+    from opentelemetry.baggage.propagation import W3CBaggagePropagator
+    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+    found = context.get_current()
+    if not trace.get_current_span().get_span_context().is_valid:  # else a server has joined it
+        found = TraceContextTextMapPropagator().extract(carrier, found)
+    return W3CBaggagePropagator().extract(carrier, found)

@@ -1,0 +1,36 @@
+"""A bounded mapping, for whatever is remembered about clients and their requests."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+V = TypeVar("V")
+
+
+class Recent(Generic[V]):
+    """A mapping that keeps only its newest entries. Threads can share it."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._entries: OrderedDict[Hashable, V] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def put(self, key: Hashable, value: V) -> V | None:
+        """Returns the entry that had to make room, if any."""
+        with self._lock:
+            self._entries[key] = value
+            return (
+                self._entries.popitem(last=False)[1] if len(self._entries) > self._limit else None
+            )
+
+    def get(self, key: Hashable) -> V | None:
+        return self._entries.get(key)
+
+    def pop(self, key: Hashable) -> V | None:
+        with self._lock:
+            return self._entries.pop(key, None)
+
+    def items(self) -> list[tuple[Hashable, V]]:
+        with self._lock:
+            return list(self._entries.items())
