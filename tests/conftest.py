@@ -18,6 +18,26 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def key_folder(tmp_path_factory):
+    """The audit key is kept in the data folder. Fixtures of any scope must find this one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture
+def new_machine(monkeypatch, tmp_path_factory):
+    """Leaves the test with no key, now and each time that it is called."""
+
+    def forget_keys():
+        monkeypatch.delenv("SIEVELINE_AUDIT_KEY", raising=False)
+        monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+
+    forget_keys()
+    return forget_keys
+
+
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
     """No test sees the user's telemetry settings or audit log, or another test's set-up."""

@@ -52,7 +52,9 @@ def test_the_files_are_private(tmp_path, exists):
     with AuditLog(path) as log:
         log.append(*traced())
         modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()}
-    assert modes == dict.fromkeys(["audit.db", "audit.db-wal", "audit.db-shm"], 0o600)
+    assert modes == dict.fromkeys(
+        [f"audit.db{end}" for end in ("", "-wal", "-shm", "-head")], 0o600
+    )
 
 
 def test_threads_each_get_their_own_entry(path):
@@ -170,7 +172,7 @@ def test_a_log_that_stays_locked_is_an_error(path, monkeypatch):
     [
         (lambda path: path.write_text("my notes, " * 20), "not a database"),
         (lambda path: tamper(path, "CREATE TABLE mine (x)"), "another program"),
-        (lambda path: (write_days(path, [1]), tamper(path, "PRAGMA user_version=2")), "upgrade"),
+        (lambda path: (write_days(path, [1]), tamper(path, "PRAGMA user_version=3")), "upgrade"),
     ],
 )
 def test_a_file_that_is_not_ours_is_left_alone(tmp_path, make, cause):
@@ -204,22 +206,6 @@ def test_best_effort_goes_on_and_recovers(path):
     assert len(entries(path)) == 1
 
 
-@pytest.mark.parametrize(("made_with", "then"), [("k", ""), ("k", "other"), ("", "k")])
-def test_a_writer_with_another_key_cannot_spoil_the_log(path, monkeypatch, made_with, then):
-    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", made_with)
-    write_days(path, [1])
-    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", then)
-    with pytest.raises(AuditError, match="SIEVELINE_AUDIT_KEY"):
-        AuditLog(path)
-    with AuditLog(path, best_effort=True) as log, pytest.raises(AuditError):
-        log.append(*traced())
-    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", made_with)
-    assert (len(entries(path)), faults(path)) == (1, [])
-
-
-def test_the_key_cannot_go_while_the_log_is_open(tmp_path, monkeypatch):
-    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "key")
-    with AuditLog(tmp_path / "audit.db") as log:
-        monkeypatch.delenv("SIEVELINE_AUDIT_KEY")
-        with pytest.raises(AuditError, match="has changed since"):
-            log.append(*traced())
+def test_an_unknown_kind_of_capture_is_refused(path):
+    with pytest.raises(AuditError, match="hits"):
+        AuditLog(path, capture="hit")

@@ -5,6 +5,7 @@ from uuid import UUID
 import pytest
 
 from sieveline.engine.ids import id_digest, safe_ids
+from sieveline.engine.secret import audit_secret
 
 
 @pytest.mark.parametrize(
@@ -35,13 +36,14 @@ from sieveline.engine.ids import id_digest, safe_ids
     ids=lambda text: ascii(text[:30]),
 )
 def test_an_id_loses_its_secrets_and_gains_a_digest(raw, kept):
-    assert safe_ids([raw, "plain"], ()) == [kept + id_digest(raw, None), "plain"]
+    assert safe_ids([raw, "plain"], ()) == [kept + id_digest(raw, audit_secret()), "plain"]
 
 
 def test_a_guess_at_a_cleaned_id_needs_the_key(monkeypatch):
     raw = "https://h/?pass=1234"
     plain, keyed = hashlib.sha256(raw.encode()), hmac.new(b"k", f"id {raw}".encode(), "sha256")
-    assert safe_ids([raw], ()) == [f"https://h/?pass=[redacted] sha256:{plain.hexdigest()[:24]}"]
+    [with_no_set_up] = safe_ids([raw], ())
+    assert " hmac:" in with_no_set_up and plain.hexdigest()[:24] not in with_no_set_up
     monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "k")
     assert safe_ids([raw], ()) == [f"https://h/?pass=[redacted] hmac:{keyed.hexdigest()[:24]}"]
 

@@ -73,8 +73,9 @@ def verdict(path, *checkpoints):
 
 
 def faults(path, *checkpoints):
+    """What is wrong, and then what could not be checked."""
     found = verdict(path, *checkpoints)
-    return [*(fault.text for log in found.logs for fault in log.faults), *found.faults]
+    return [*found.all_faults, *(text for log in found.logs for text in log.unchecked)]
 
 
 def tamper(path, script):

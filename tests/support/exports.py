@@ -10,7 +10,7 @@ from sieveline.audit.export.collector import export
 from sieveline.audit.export.endpoints import endpoints
 from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.local import LocalStore
-from sieveline.audit.log.store import Query
+from sieveline.audit.log.store import Query, Store
 from tests.support.audit_logs import reading, recording
 from tests.support.strategies import MARKER
 
@@ -91,7 +91,7 @@ def plant_secrets(log):
                 call()
 
 
-class Several:
+class Several(Store):
     """A `Store` of several log files, with no cursors of its own."""
 
     location = "several"
@@ -108,8 +108,11 @@ class Several:
     def entries(self, log, after=0):
         return self._stores[log].entries(log, after)
 
-    def find(self, query):
-        found = chain.from_iterable(store.find(query) for store in self._stores.values())
+    def _acts(self, kind):
+        return [act.entry for store in self._stores.values() for act in store.acts(kind)]
+
+    def _find(self, search, newest_first):
+        found = chain.from_iterable(store.find(search.query) for store in self._stores.values())
         return iter(sorted(found, key=lambda entry: entry.document()["time_ns"]))
 
     def policy(self, sha256):

@@ -4,16 +4,19 @@ import os
 from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from sqlite3 import Connection
 from typing import Protocol, Self
 
-from sieveline.audit.log.chain import key_fault, sha256
 from sieveline.audit.log.database import Database, log_path
-from sieveline.audit.log.entry import StoredPolicy, encode_capture, encode_run, stored_policy
-from sieveline.audit.log.schema import Labels, NewEntry, extend
-from sieveline.engine.ids import KEY_VARIABLE, audit_key
+from sieveline.audit.log.encoding import Capture, NewEntry, StoredPolicy, encode_run, stored_policy
+from sieveline.audit.log.signing import Signer
 from sieveline.engine.run import PolicyInfo, Receipt, Run
+from sieveline.engine.secret import KEY_VARIABLE, given_secret, kept_secret
 from sieveline.errors import AuditError, InputError
+from sieveline.telemetry.guard import guarded
+from sieveline.telemetry.logs import logger
+from sieveline.telemetry.problems import ProblemKind, report_problem
 
 _MOST_CACHED_POLICIES = 256
 
@@ -39,8 +42,8 @@ class AuditLog:
     """A log for `instrument(audit=...)`. Threads, forks and other processes can share its file.
 
     With `best_effort`, a call goes on when its entry cannot be written. With `capture`, each
-    run's input and `arg` values are kept for `replay`. `ship_to` is the URL of an OpenSearch
-    index that gets a copy of the log, in the background.
+    run's input and `arg` values are kept for `replay`; `capture="hits"` keeps only the passages
+    that hit. `ship_to` is the URL of an OpenSearch index that gets a copy in the background.
     """
 
     def __init__(
@@ -48,20 +51,22 @@ class AuditLog:
         path: str | os.PathLike[str],
         *,
         best_effort: bool = False,
-        capture: bool = False,
+        capture: Capture = False,
         ship_to: str | None = None,
     ) -> None:
+        if capture not in (True, False, "hits"):
+            raise AuditError(f'capture must be True, False or "hits", not {capture!r}')
         self.path = log_path(path)
         self.best_effort = best_effort
         self.capture = capture
-        self._key = audit_key()
-        self._database = Database(self.path, creates=True, key=self._key)
-        self._accepted_log: str | None = None
+        self._signer = Signer()
+        _warn_if_key_is_not_kept()
+        self._database = Database(self.path, on_loss=partial(_report_loss, self.path))
         self._policies: dict[str, tuple[PolicyInfo, StoredPolicy]] = {}
         self._waiting: deque[_Waiting] = deque()
         self._shipper: _Shipper | None = None
         try:
-            self._database.read(lambda _: self._check_key())
+            self._database.read(lambda to: self._signer.check(to, self._database.log))
         except AuditError:
             self._database.close()
             if not best_effort:
@@ -94,7 +99,8 @@ class AuditLog:
         return mine.checkpoint
 
     def flush(self) -> None:
-        """Ships what has yet to be shipped. The file itself is never behind."""
+        """Makes the file whole without its journal, and ships what has yet to be shipped."""
+        self._database.tidy()
         if self._shipper:
             self._shipper.flush()
 
@@ -108,18 +114,11 @@ class AuditLog:
             self._database.close()
 
     def _new_entry(self, run: Run, receipt: Receipt) -> NewEntry:
-        if audit_key() != self._key:  # the run's ids would have digests that `why` cannot find
-            raise AuditError(f"{KEY_VARIABLE} has changed since the audit log was opened")
         try:
             policy = self._stored(run.policy)
-            capture = encode_capture(run) if self.capture else None
-            body = encode_run(
-                run, receipt, key=self._key, policy_sha256=policy.sha256, capture=capture
-            )
+            return encode_run(run, receipt, self._signer.key, policy, self.capture)
         except (InputError, TypeError) as error:
             raise AuditError(f"the run cannot be written as an audit entry: {error}") from error
-        labels = Labels(run.start_ns, run.id, run.tool, run.tenant, policy.sha256)
-        return NewEntry(labels, body, sha256(body), policy, capture)
 
     def _stored(self, policy: PolicyInfo) -> StoredPolicy:
         known = self._policies.get(policy.fingerprint)
@@ -146,13 +145,15 @@ class AuditLog:
                 waiting.checkpoint = checkpoint
 
     def _extend(self, batch: list[_Waiting], connection: Connection) -> list[str]:
-        self._check_key()
         entries = [waiting.entry for waiting in batch]
-        return extend(connection, self._database.log, self._key, entries)
+        return self._signer.extend(connection, self._database.log, entries)
 
-    def _check_key(self) -> None:
-        log = self._database.log
-        if log != self._accepted_log:
-            if fault := key_fault(log, self._key):
-                raise AuditError(f"{fault}; a log keeps the key that it began with, or none")
-            self._accepted_log = log
+
+def _report_loss(path: Path, loss: str) -> None:
+    report_problem(ProblemKind.AUDIT_LOG_REPLACED, path=str(path), loss=loss)
+
+
+def _warn_if_key_is_not_kept() -> None:
+    if not given_secret() and not kept_secret():
+        fix = f"the key cannot be saved, so it ends with this process; set {KEY_VARIABLE}"
+        guarded(logger().warning, "sieveline.audit_key_not_kept", fix=fix)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from sieveline.audit.log.chain import content_digest, key_fault
+from sieveline.audit.log import format_1
+from sieveline.audit.log.chain import sha256
 from sieveline.audit.log.entry import Document, Entry, decode_run, parse_json, reading
+from sieveline.audit.log.integrity import Removals, intact_capture, is_altered
 from sieveline.audit.log.local import LocalStore
-from sieveline.audit.queries.answers import intact_policy, is_altered
+from sieveline.audit.queries.answers import intact_policy
 from sieveline.audit.rerun import digests_data_only, envelope_of, rerun
 from sieveline.engine import listeners
-from sieveline.engine.ids import audit_key
 from sieveline.engine.placeholders import bind
 from sieveline.engine.run import Fate, Receipt, Run
+from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError, InputError, PolicyError
 from sieveline.policy.policy import Policy
 from sieveline.shaping.rule import ANYWHERE
@@ -49,8 +51,10 @@ def replay(
     document = entry.document()
     run, _ = decode_run(entry, document)
     with reading(entry):
-        if document["digests"]["capture"] is None:
+        if document["captured"] != "all":
             return Replay(run, "not_captured", ["its input was not captured"], [])
+        if store.capture(entry) is None and Removals(store).took_capture(entry, document):
+            return Replay(run, "not_captured", ["its captured input was pruned or erased"], [])
     description, capture = _evidence(store, entry, document)
     run = run._replace(policy=run.policy._replace(description=description))
     own, added = capture["arguments"], arguments or {}
@@ -67,7 +71,7 @@ def replay(
     except PolicyError as error:
         return Replay(run, "refused", [str(error)], [])
     delivered = again.payloads and again.payloads.delivered
-    digest = content_digest(delivered, audit_key()) if delivered else None
+    digest = _content_digest(store, entry, delivered) if delivered else None
     if again.error != run.error:
         notes.append(f"it raised {again.error or 'nothing'} now, and {run.error or 'nothing'} then")
         notes += [failure] if failure else []
@@ -81,12 +85,12 @@ def replay(
 
 def _evidence(store: LocalStore, entry: Entry, document: Document) -> tuple[Any, Any]:
     """The run's policy and captured input, each checked against the chain."""
-    if fault := key_fault(entry.log, audit_key()):
-        raise AuditError(f"nothing can be replayed: {fault}")
+    if _content_digest(store, entry, b"") is None:
+        raise AuditError(f"nothing can be replayed: {KEY_VARIABLE} is not set to the log's key")
     with reading(entry):
         policy = intact_policy(store, document["policy"]["sha256"])
-        capture = store.capture(entry, document)
-    if not policy or not capture or is_altered(entry):
+        capture = intact_capture(store, entry, document)
+    if not policy or not capture or is_altered(entry, store.keyring):
         raise AuditError(
             f"entry {entry.seq}, its policy or its captured input was altered; "
             "run `sieveline audit verify`"
@@ -94,9 +98,17 @@ def _evidence(store: LocalStore, entry: Entry, document: Document) -> tuple[Any,
     return policy, parse_json(capture)
 
 
+def _content_digest(store: LocalStore, entry: Entry, content: bytes) -> str | None:
+    """As the entry's writer would have made it. None without that writer's key."""
+    if entry.key is None and format_1.is_checkable(entry.log, store.keyring):
+        return format_1.content_digest(entry.log, content, store.keyring)
+    key = store.keyring.key_of(entry.key)
+    return key.content_digest(sha256(content)) if key else None
+
+
 def _differences(run: Run, again: Run) -> list[Difference]:
     """By the policies' verdicts, whether or not they were enforced."""
-    was, now = run.fates(), again.fates()
+    was, now = run.verdicts(), again.verdicts()
     if again.error and not now:
         now = dict.fromkeys(was, Fate("dropped", None, "error"))
     elif not _take_the_same_records(run, again):

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,16 @@ audit_option = click.option(
     metavar="LOG",
     help="The audit log. The default is SIEVELINE_AUDIT, else one in your state folder.",
 )
-capture_option = click.option(
+_capture_all = click.option(
     "--capture",
-    is_flag=True,
+    flag_value="all",
     help="Keep each input in the log, before any redaction, for `audit replay`.",
+)
+_capture_hits = click.option(
+    "--capture-hits",
+    "capture",
+    flag_value="hits",
+    help="Keep only the passages that hit, for `audit show --text`.",
 )
 bind_option = click.option(
     "--bind",
@@ -30,6 +36,11 @@ bind_option = click.option(
     metavar="K=V",
     help="A value for a `bound` placeholder, or the tenant.",
 )
+
+
+def capture_option(command: Callable[..., None]) -> Callable[..., None]:
+    """The command's `capture` is "all", "hits" or None."""
+    return _capture_all(_capture_hits(command))
 
 
 def audit_location(given: str | None) -> str:

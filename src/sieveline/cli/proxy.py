@@ -76,7 +76,7 @@ def proxy(
     allow_host: Sequence[str],
     bound: Sequence[str],
     audit: str | None,
-    capture: bool,
+    capture: str | None,
     no_audit: bool,
 ) -> None:
     """Stand in front of an MCP server, and shape its tools' results. Logs go to stderr.

@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from sieveline.audit.audit_log import AuditLog
+from sieveline.audit.log.encoding import Capture
 from sieveline.cli.common import audit_location
 from sieveline.engine.placeholders import NO_DEFAULT, bind, placeholders_in
 from sieveline.errors import InputError
@@ -30,12 +31,13 @@ def require_values(rules: Iterable[Rule], **given: Mapping[str, Any]) -> None:
 
 @contextmanager
 def recording(
-    audit: str | None, capture: bool, no_audit: bool, bindings: Mapping[str, Any]
+    audit: str | None, capture: str | None, no_audit: bool, bindings: Mapping[str, Any]
 ) -> Iterator[None]:
     if capture and no_audit:
         raise InputError("--capture keeps inputs in the audit log, so it cannot go with --no-audit")
+    kept: Capture = "hits" if capture == "hits" else bool(capture)
     with (
-        nullcontext() if no_audit else AuditLog(audit_location(audit), capture=capture) as log,
+        nullcontext() if no_audit else AuditLog(audit_location(audit), capture=kept) as log,
         instrument(audit=log, log_level="warning", log_to_stderr=True),
         bind(**bindings),
     ):

@@ -45,7 +45,7 @@ def run(
     arg: Sequence[str],
     bound: Sequence[str],
     audit: str | None,
-    capture: bool,
+    capture: str | None,
     no_audit: bool,
 ) -> None:
     """Shape one tool result, with a policy file or the default policy.

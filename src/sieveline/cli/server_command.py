@@ -4,7 +4,7 @@ import os
 
 import click
 
-from sieveline.engine.ids import KEY_VARIABLE
+from sieveline.engine.secret import KEY_VARIABLE
 
 HEADERS_VARIABLE = "SIEVELINE_PROXY_HEADERS"
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import hmac
-import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from sieveline.engine.run import as_text
+from sieveline.engine.secret import audit_secret
 from sieveline.records.fields import all_are, column, is_absent
 from sieveline.records.intake import Records
 from sieveline.tokens.json_text import plain, printable
@@ -17,7 +17,6 @@ from sieveline.tokens.json_text import plain, printable
 Scrubber = Callable[[list[str]], list[str]]
 
 LONGEST_ID = 1024
-KEY_VARIABLE = "SIEVELINE_AUDIT_KEY"
 DIGEST_MARK, KEYED_DIGEST_MARK = " sha256:", " hmac:"
 SECRET_NAME = re.compile(
     r"token|secret|passw|pwd|credential|signature|session|auth(?!or(?!i[sz]))|jwt|bearer"
@@ -49,33 +48,41 @@ def safe_ids(raw: list[Any], scrubbers: Sequence[Scrubber]) -> list[Any]:
     else:
         ids = list(map(_as_json, raw))
         texts = [found if type(found) is str else as_text(found) for found in ids]
-    cleaned = _without_url_secrets(texts)
+    cleaned = without_url_secrets(texts)
     for scrub in scrubbers:
         cleaned = scrub(cleaned)
     if cleaned == texts and max(map(len, texts), default=0) <= LONGEST_ID:
         return ids
-    key = audit_key()
+    secret = audit_secret()
     return [
         found
         if clean == text and len(text) <= LONGEST_ID
-        else clean[:LONGEST_ID] + id_digest(text, key)
+        else clean[:LONGEST_ID] + id_digest(text, secret)
         for found, text, clean in zip(ids, texts, cleaned, strict=True)
     ]
 
 
-def audit_key() -> bytes | None:
-    return os.fsencode(os.environ.get(KEY_VARIABLE, "")) or None
-
-
-def id_digest(original: str, key: bytes | None) -> str:
+def id_digest(original: str, secret: bytes | None) -> str:
     """The ending of a cleaned id, by which the original finds it.
 
-    With a key, whoever reads a span or the log cannot test guesses at what the id lost.
+    The secret keeps whoever reads a span or the log from testing guesses at what the id lost.
+    Only logs of format 1 have endings that were made without one.
     """
     data = original.encode(errors="surrogatepass")
-    if key:
-        return KEYED_DIGEST_MARK + hmac.digest(key, b"id " + data, "sha256").hex()[:24]
+    if secret:
+        return KEYED_DIGEST_MARK + hmac.digest(secret, b"id " + data, "sha256").hex()[:24]
     return DIGEST_MARK + hashlib.sha256(data).hexdigest()[:24]
+
+
+def without_url_secrets(texts: list[str]) -> list[str]:
+    joined = "\n".join(texts)
+    if printable(joined) != joined:
+        texts = list(map(printable, texts))
+    if "@" in joined:
+        texts = [_CREDENTIALS.sub("", text) if "@" in text else text for text in texts]
+    if "=" in joined:
+        texts = [_QUERY_VALUE.sub(_hide_secret, text) if "=" in text else text for text in texts]
+    return texts
 
 
 def _as_json(value: Any) -> Any:
@@ -86,17 +93,6 @@ def _as_json(value: Any) -> Any:
         return str(value) if converted is None else converted
     except Exception:  # ids are telemetry, which must not fail the call
         return f"<{type(value).__name__}>"
-
-
-def _without_url_secrets(texts: list[str]) -> list[str]:
-    joined = "\n".join(texts)
-    if printable(joined) != joined:
-        texts = list(map(printable, texts))
-    if "@" in joined:
-        texts = [_CREDENTIALS.sub("", text) if "@" in text else text for text in texts]
-    if "=" in joined:
-        texts = [_QUERY_VALUE.sub(_hide_secret, text) if "=" in text else text for text in texts]
-    return texts
 
 
 def _hide_secret(pair: re.Match[str]) -> str:

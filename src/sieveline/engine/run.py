@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from sieveline.engine.origin import Origin, this_process
+from sieveline.errors import InputError, PolicyError
 from sieveline.tokens.json_text import printable, to_json
 
 IdField = str | tuple[str, ...] | None
@@ -15,6 +16,9 @@ IdField = str | tuple[str, ...] | None
 OVER_BUDGET = "over_budget"
 ALLOWED = "allowed"  # the action of a hit that the policy excepts, which pages nobody
 FILTERED = "filtered"  # by a custom stage, which gives no reason
+
+# In observe mode these errors do not end the call: the result goes on as it came.
+_PASSED_OVER = (None, InputError.__name__, PolicyError.__name__)
 
 
 class Drop(NamedTuple):
@@ -160,9 +164,23 @@ class Run(NamedTuple):
         return [found for p in positions if (found := ids[p]) is not None] if ids else []
 
     def fates(self) -> dict[int, Fate]:
-        """One fate for each position, in order."""
+        """What became of each record, in order of position.
+
+        In observe mode all were delivered, and stage and reason say what would have happened.
+        """
+        verdicts = self.verdicts()
+        if not self.enforced and self.error in _PASSED_OVER:
+            return {at: Fate("delivered", *verdict[1:]) for at, verdict in verdicts.items()}
+        if self.error:
+            return {at: Fate("dropped", *verdict[1:]) for at, verdict in verdicts.items()}
+        return verdicts
+
+    def verdicts(self) -> dict[int, Fate]:
+        """What the policy decided for each record, whether or not that was enforced."""
         failed = next((step.stage for step in reversed(self.steps) if step.error), None)
         fates = dict.fromkeys(range(self.records_in), Fate("dropped", failed, "error"))
+        made_and_lost = Fate("unknown", None, "error" if self.error else "rebuilt")
+        fates.update(dict.fromkeys(range(self.records_in, len(self.ids)), made_and_lost))
         fates.update(dict.fromkeys(self.delivered, Fate("delivered")))
         for step in self.steps:
             fates.update(dict.fromkeys(step.rebuilt, Fate("unknown", step.stage, "rebuilt")))

@@ -163,7 +163,9 @@ def _audits(setups: Sequence[Setup]) -> list[Audit]:
             by_path.setdefault(setup.audit.path, []).append(setup.audit)
     return [
         Audit(
-            max(same, key=lambda log: (log.capture, not log.best_effort)),
+            max(
+                same, key=lambda log: (log.capture is True, bool(log.capture), not log.best_effort)
+            ),
             required=not all(log.best_effort for log in same),
         )
         for same in by_path.values()

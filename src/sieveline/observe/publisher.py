@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from sieveline.audit.credentials import without_credentials
 from sieveline.engine.run import IdField, Receipt, Run
 from sieveline.errors import AuditError
 from sieveline.observe.callbacks import Callback, call
@@ -26,7 +27,7 @@ class AuditSink(Protocol):
     def best_effort(self) -> bool: ...
 
     @property
-    def capture(self) -> bool: ...
+    def capture(self) -> object: ...
 
     def append(self, run: Run, receipt: Receipt) -> str: ...
 
@@ -62,6 +63,7 @@ class Publisher:
         self._afterwards = afterwards
 
     def publish(self, run: Run) -> Receipt:
+        run = without_credentials(run)
         root, receipt = guarded(self._spans.start, run) or (None, minted_receipt(run))
         receipt, failure = self._append(run, receipt)
         if failure and not run.error:

@@ -27,7 +27,9 @@ class Trace:
         return [run for run, _ in self.recorded]
 
     def collect(self, run: Run, receipt: Receipt | None) -> None:
-        self.recorded.append((run._replace(payloads=None) if run.payloads else run, receipt))
+        from sieveline.audit.credentials import without_credentials
+
+        self.recorded.append((without_credentials(run._replace(payloads=None)), receipt))
 
     def report(self) -> str:
         """A table of the records and tokens at each stage."""

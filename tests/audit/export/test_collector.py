@@ -16,7 +16,8 @@ from sieveline.audit.export.collector import export
 from sieveline.audit.export.endpoints import endpoints
 from sieveline.audit.export.transports import ReceiverBusy, Undelivered
 from sieveline.audit.export.watcher import Watcher
-from sieveline.audit.log.chain import Checkpoint, link, sha256
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.entry import Entry
 from sieveline.audit.log.prune import prune
 from sieveline.audit.log.store import Query
 from tests.support.audit_logs import DAY, PIPE, ROWS, entries, reading, tamper, write_days
@@ -186,7 +187,8 @@ def test_a_large_entry_arrives_whole_in_small_requests(log):
     text = "".join(part.body.string_value for part in parts)
     facts = {pair.key: pair.value.string_value for pair in parts[0].attributes}
     name, seq, own = Checkpoint.parse(facts["sieveline.audit.checkpoint"])
-    assert link(name, seq, facts["sieveline.audit.prev"], sha256(text.encode()), None) == own
+    prev, key, signature = (facts[f"sieveline.audit.{n}"] for n in ("prev", "key", "signature"))
+    assert Entry(name, seq, prev, own, text.encode(), key, signature).has_own_signature
     assert len(json.loads(text)["ids"]) == 3000
 
 

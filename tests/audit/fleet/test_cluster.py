@@ -26,7 +26,7 @@ from sieveline.audit.log.store import Query
 from sieveline.audit.log.verify import verify
 from sieveline.audit.queries.answers import why
 from sieveline.cli.main import app
-from sieveline.engine.ids import KEY_VARIABLE
+from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError
 from tests.support.audit_logs import (
     DAY,

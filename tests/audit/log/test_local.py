@@ -97,6 +97,7 @@ def test_a_locked_log_is_an_error(tmp_path, monkeypatch):
 
 def test_a_read_only_copy_is_read_and_left_as_it_is(tmp_path, monkeypatch):
     checkpoints = write_days(tmp_path / "audit.db", [1, 2])
+    (tmp_path / "audit.db-head").unlink()
     monkeypatch.setattr(os, "access", lambda _, mode: mode == os.R_OK)  # root may write to anything
     with reading(tmp_path / "audit.db"):
         assert os.listdir(tmp_path) == ["audit.db"]

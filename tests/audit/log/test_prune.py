@@ -3,9 +3,8 @@ import pytest
 from sieveline import AuditError
 from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.log import prune as retention
-from sieveline.audit.log.chain import Checkpoint, sha256
-from sieveline.audit.log.entry import encode_prune
-from sieveline.audit.log.schema import Labels, NewEntry, extend
+from sieveline.audit.log.acts import PRUNE, Author, encode_act
+from sieveline.audit.log.chain import Checkpoint
 from tests.support.audit_logs import DAY, entries, faults, reading, tamper, verdict, write_days
 
 
@@ -85,9 +84,25 @@ def test_pruning_does_not_hide_tampering(path):
 def test_a_prune_record_forged_without_the_key_fails(path, monkeypatch):
     monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "key")
     first = Checkpoint.parse(write_days(path, range(2))[0])
-    body = encode_prune(DAY, DAY, 1, first)
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "another")
     with reading(path) as store:
-        forged = NewEntry(Labels(DAY), body, sha256(body))
-        store.database.write(lambda connection: extend(connection, first.log, None, [forged]))
+        facts = {"before": "1970-01-02", "last_seq": 1, "last_hash": first.hash}
+        store.record(first.log, encode_act(PRUNE, Author(), **facts))
     tamper(path, "DELETE FROM entries WHERE seq = 1")
-    assert "no prune accounts" in faults(path)[0]
+    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "key")
+    assert verdict(path).status == "altered"
+    assert "entry 3 is signed with the key" in faults(path)[0]
+
+
+def test_captures_can_go_sooner_than_entries(path):
+    checkpoints = write_days(path, [1, 9, 2, 9], capture=True)
+    with reading(path) as store:
+        assert retention.prune_captures(store, 5 * DAY, dry_run=True).removed == 2
+        assert retention.prune_captures(store, 5 * DAY, Author("kim", "rule 4")).removed == 2
+    left = b"".join(file.read_bytes() for file in path.parent.iterdir())
+    assert [b"secret-of-%d" % day in left for day in (1, 2, 9)] == [False, False, True]
+    assert faults(path, *checkpoints) == []
+    record = entries(path)[-1].document()
+    assert (record["kind"], record["by"], record["reason"]) == ("prune_captures", "kim", "rule 4")
+    tamper(path, "DELETE FROM captures WHERE seq = 2")
+    assert faults(path) == ["entry 2: its captured input was changed or removed"]

@@ -1,16 +1,25 @@
 import pytest
 
-from sieveline import AuditError
+from sieveline import AuditError, bind
 from sieveline.audit.log import local
-from sieveline.audit.log.chain import START, Checkpoint, link, sha256
+from sieveline.audit.log.chain import Checkpoint, sha256
+from sieveline.audit.log.encoding import NewEntry
+from sieveline.audit.log.keys import Key, writing_key
 from sieveline.audit.log.prune import prune
+from sieveline.audit.log.signing import signed
 from sieveline.audit.log.verify import verify
 from tests.support.audit_logs import DAY, entries, faults, reading, tamper, verdict, write_days
 
-COLUMNS = "time_ns, run_id, tool, tenant, policy, prev, hash, body"
+COLUMNS = "time_ns, run_id, tool, tenant, policy, prev, hash, body, agent, trace_id, "
+COLUMNS += "shadow_of, hits, tool_error, key, signature"
 SWAP = (
     "UPDATE entries SET seq = -1 WHERE seq = 2; UPDATE entries SET seq = 2 WHERE seq = 3;"
     "UPDATE entries SET seq = 3 WHERE seq = -1"
+)
+HIDE_FROM_INDEX = (
+    "DROP INDEX by_user; CREATE INDEX by_user ON personal (user) WHERE user IS NULL;"
+    "PRAGMA writable_schema = ON;"
+    "UPDATE sqlite_master SET sql = replace(sql, 'IS NULL', 'IS NOT NULL') WHERE name = 'by_user'"
 )
 
 
@@ -20,18 +29,23 @@ def path(tmp_path):
 
 
 def copy_as(seq):
-    return f"INSERT INTO entries SELECT {seq}, {COLUMNS} FROM entries WHERE seq = 1"
+    return (
+        f"INSERT INTO entries (seq, {COLUMNS}) SELECT {seq}, {COLUMNS} FROM entries WHERE seq = 1"
+    )
 
 
-def rehash(path, log=None):
-    """What someone without the key can do after an edit: make the chain consistent again."""
-    prev = START
-    for entry in entries(path):
-        new = link(log or entry.log, entry.seq, prev, sha256(entry.body), None)
-        tamper(path, f"UPDATE entries SET prev = '{prev}', hash = '{new}' WHERE seq = {entry.seq}")
-        prev = new
-    if log:
-        tamper(path, f"UPDATE log SET id = '{log}'")
+def sign_again(path, key, first=1):
+    """What someone with a key of their own can do after an edit: make the chain consistent."""
+    found = entries(path)
+    last = Checkpoint(found[0].log, first - 1, found[first - 1].prev)
+    for entry in found[first - 1 :]:
+        new = signed(last, key, NewEntry(None, entry.body, sha256(entry.body)))
+        values = f"'{new.prev}', '{new.hash}', '{new.key}', '{new.signature}'"
+        tamper(
+            path,
+            f"UPDATE entries SET (prev, hash, key, signature) = ({values}) WHERE seq = {new.seq}",
+        )
+        last = Checkpoint.parse(new.checkpoint)
 
 
 @pytest.mark.parametrize("key", ["", "key"])
@@ -60,6 +74,14 @@ def rehash(path, log=None):
         ("UPDATE captures SET body = replace(body, 'two', 'six') WHERE seq = 4", 4),
         ("DELETE FROM captures WHERE seq = 4", 4),
         ("INSERT INTO captures VALUES (9, '{}')", ...),
+        ("UPDATE personal SET body = replace(body, 'ann', 'bob') WHERE seq = 3", 3),
+        ("UPDATE personal SET user = 'bob' WHERE seq = 3", 3),
+        ("UPDATE personal SET session = 'other' WHERE seq = 3", 3),
+        ("DELETE FROM personal WHERE seq = 3", 3),
+        ("INSERT INTO personal VALUES (9, 'bob', NULL, '{}')", ...),
+        ("UPDATE entries SET key = NULL, signature = NULL WHERE seq = 3", 3),
+        ("DROP INDEX by_user", ...),
+        (HIDE_FROM_INDEX, ...),
         ("CREATE INDEX shortcut ON entries (tool)", ...),
         ("ALTER TABLE entries RENAME TO real; CREATE VIEW entries AS SELECT * FROM real", ...),
         ("DROP TABLE policies", 1),
@@ -68,11 +90,12 @@ def rehash(path, log=None):
 )
 def test_tampering_is_found(path, monkeypatch, key, script, first_bad):
     monkeypatch.setenv("SIEVELINE_AUDIT_KEY", key)
-    write_days(path, range(5), capture=True)
+    with bind(user="ann"):
+        write_days(path, range(5), capture=True)
     assert faults(path) == []
     tamper(path, script)
     found = verdict(path)
-    assert not found.intact
+    assert found.status == "altered"
     assert first_bad is ... or found.logs[0].faults[0].seq == first_bad
 
 
@@ -93,27 +116,28 @@ def test_a_removed_tail_is_found_by_a_cursor_that_passed_it(path):
     assert "cursor export has passed entry 2" in faults(path)[0]
 
 
-def test_a_rewritten_unkeyed_chain_is_found_only_by_a_checkpoint(path):
+def test_a_chain_that_its_own_writer_rewrote_is_found_only_by_a_checkpoint(path):
     checkpoints = write_days(path, range(3))
     tamper(path, "UPDATE entries SET body = replace(body, 'low', 'owl') WHERE seq = 2")
-    rehash(path)
+    sign_again(path, writing_key())
     assert faults(path, checkpoints[0]) == []
     assert "rewritten" in faults(path, checkpoints[2])[0]
 
 
-def test_a_keyed_log_needs_its_key_and_cannot_be_downgraded(path, monkeypatch):
-    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "key")
-    [checkpoint] = write_days(path, [1])
-    for key, fault in [("", "is not set"), ("wrong", "not the key")]:
-        monkeypatch.setenv("SIEVELINE_AUDIT_KEY", key)
-        assert fault in faults(path)[0]
-    monkeypatch.setenv("SIEVELINE_AUDIT_KEY", "key")
-    rehash(path)
-    assert "hash does not match" in faults(path)[0]
-    rehash(path, checkpoint[:24])
-    assert "not keyed" in faults(path)[0]
-    monkeypatch.delenv("SIEVELINE_AUDIT_KEY")
-    assert "removed or replaced" in faults(path, checkpoint)[0]
+@pytest.mark.parametrize(("first", "status"), [(1, "unchecked"), (2, "altered"), (3, "altered")])
+def test_another_key_cannot_forge(path, first, status):
+    write_days(path, range(3))
+    tamper(path, "UPDATE entries SET body = replace(body, 'low', 'owl') WHERE seq = 3")
+    sign_again(path, Key(b"forger"), first)
+    with reading(path) as store:
+        assert verify(store, public_keys=frozenset([writing_key().public])).status == status
+        assert verify(store).status == "unchecked"
+
+
+def test_a_log_with_every_row_deleted_is_empty(path):
+    write_days(path, range(3))
+    tamper(path, "DELETE FROM entries; DELETE FROM policies")
+    assert (verdict(path).status, verdict(path).intact) == ("empty", False)
 
 
 def test_a_truncated_file_does_not_verify(path):

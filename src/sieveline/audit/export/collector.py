@@ -15,7 +15,11 @@ from sieveline.audit.export.endpoints import Endpoint
 from sieveline.audit.export.signals import Signals
 from sieveline.audit.export.transports import PATIENCE, Receiver, Undelivered, Unsupported
 from sieveline.audit.export.watcher import Watcher
-from sieveline.audit.log.entry import RUN, Document, Entry, reading
+from sieveline.audit.log import recovery
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.entry import RUN, Entry, reading
+from sieveline.audit.log.local import LocalStore
+from sieveline.audit.log.query import Search
 from sieveline.audit.log.store import Query, Store
 from sieveline.errors import AuditError
 
@@ -60,7 +64,8 @@ class _Place:
 
     saved: int  # what the stored cursor says
     read: int  # the last entry whose items are all sent or in the batch
-    sent: int  # the last entry whose items the receiver has answered for
+    read_hash: str | None = None  # that entry's, by which a restored log is noticed
+    sent: Checkpoint | None = None  # the last entry whose items the receiver has answered for
     hole: int | None = None  # an entry that could not be sent, which the cursor must not pass
 
 
@@ -74,6 +79,7 @@ class _Feed:
         self._receiver = receiver
         self._endpoint = endpoint = receiver.endpoint
         self._query = query
+        self._search = Search(query, store.keyring)
         self._watcher = watcher
         self._from_start = from_start
         self._signals = Signals()
@@ -87,7 +93,10 @@ class _Feed:
     def catch_up(self) -> bool:
         """False if the receiver turns out not to take this signal, and need not."""
         try:
-            for log in self._store.logs():
+            logs = self._store.logs()
+            for log in self._places.keys() - logs:
+                self._finish_moved(log)
+            for log in logs:
                 self._read(log)
             self._batch.flush()
         except Unsupported:
@@ -104,20 +113,26 @@ class _Feed:
         return True
 
     def _read(self, log: str) -> None:
-        place = self._places[log] = self._places.get(log) or self._start(log)
+        place = self._places.get(log) or self._start(log)
+        if self._was_restored(log, place):
+            place = self._start_again(log, place)
+        self._places[log] = place
         for entry in self._store.entries(log, place.read):
             if entry.seq > place.read + 1:
                 self._notice_gap(entry, place)
+            elif place.read_hash != entry.prev and self._was_restored(log, place):
+                return  # it was restored just now, which the next pass deals with
             items, is_run = self._items(entry, place)
-            place.read = entry.seq
-            self._batch.add(items, partial(self._confirm, log, entry.seq, is_run))
+            place.read, place.read_hash = entry.seq, entry.hash
+            read = Checkpoint(log, entry.seq, entry.hash)
+            self._batch.add(items, partial(self._confirm, read, is_run))
             self._save()
             self._watcher.advance()
 
     def _start(self, log: str) -> _Place:
         saved = self._cursors.load(log)
         if self._from_start or not saved:
-            return _Place(saved, 0, 0)
+            return _Place(saved, 0)
         head = self._store.head(log)
         if head is None or head.seq < saved:  # new entries would be taken for exported ones
             raise Undelivered(
@@ -126,13 +141,49 @@ class _Feed:
                 "run `sieveline audit verify`, then export with --from-start",
             )
         self._has_delivered |= self._query == Query()
-        return _Place(saved, saved, saved)
+        following = next(self._store.entries(log, saved), None)
+        if following is None:
+            return _Place(saved, saved, head.hash)
+        return _Place(saved, saved, following.prev if following.seq == saved + 1 else None)
+
+    def _was_restored(self, log: str, place: _Place) -> bool:
+        if place.read_hash is None:
+            return False
+        return not self._store.holds(Checkpoint(log, place.read, place.read_hash))
+
+    def _start_again(self, log: str, place: _Place) -> _Place:
+        """New entries now take numbers that were sent before, so the restored cursor counts."""
+        self._watcher.fault(
+            f"log {log} no longer has the entry {place.read} that was exported, so it was restored "
+            "or rewritten; what it has now is sent"
+        )
+        self._batch.flush()
+        self._unsaved.discard(log)
+        saved = self._cursors.load(log)
+        return self._start(log) if saved < place.saved else _Place(saved, 0)
+
+    def _finish_moved(self, log: str) -> None:
+        """Sends the rest of a log whose path now names another."""
+        self._batch.flush()
+        self._unsaved.discard(log)
+        place, store = self._places.pop(log), self._store
+        path = recovery.file_of_log(log, store.path) if isinstance(store, LocalStore) else None
+        if path is None:
+            self._watcher.fault(
+                f"log {log} is no longer at {store.location}, so any entries after {place.read} "
+                "were not exported; export the file that it was moved to"
+            )
+            return
+        with closing(LocalStore(path)) as moved:
+            rest = _Feed(moved, self._receiver, self._query, self._watcher, from_start=False)
+            rest._places[log] = place
+            rest.catch_up()
 
     def _items(self, entry: Entry, place: _Place) -> tuple[list[Any], bool]:
         try:
             document = entry.document()
             with reading(entry):
-                if not _matches(self._query, document):
+                if self._query != Query() and not self._search.matches(entry, document):
                     return [], False
                 self._watcher.check(entry)
                 items = self._signals.items_of(self._endpoint.signal, entry, document)
@@ -162,27 +213,17 @@ class _Feed:
         self._watcher.note(f"{self._endpoint} did not take everything: {loss}")
         self._watcher.faults.add(f"{self._endpoint} did not take everything")
 
-    def _confirm(self, log: str, seq: int, is_run: bool) -> None:
+    def _confirm(self, sent: Checkpoint, is_run: bool) -> None:
         self._watcher.runs[self._endpoint.signal] += is_run
-        self._places[log].sent = seq
-        self._unsaved.add(log)
+        self._places[sent.log].sent = sent
+        self._unsaved.add(sent.log)
 
     def _save(self) -> None:
         while self._unsaved:
             log = self._unsaved.pop()
             place = self._places[log]
-            reached = min(place.hole - 1, place.sent) if place.hole else place.sent
+            assert place.sent is not None
+            reached = min(place.hole - 1, place.sent.seq) if place.hole else place.sent.seq
             if reached != place.saved:
-                self._cursors.save(log, reached)
+                self._cursors.save(reached, place.sent)
                 place.saved = reached
-
-
-def _matches(query: Query, document: Document) -> bool:
-    if document["kind"] != RUN:
-        return query == Query()
-    until_ns = math.inf if query.until_ns is None else query.until_ns
-    return bool(
-        (query.since_ns or 0) <= document["time_ns"] < until_ns
-        and query.tool in (None, document["tool"])
-        and query.tenant in (None, document["tenant"])
-    )

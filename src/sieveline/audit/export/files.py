@@ -12,17 +12,23 @@ from sieveline.audit.export.batches import Batch
 from sieveline.audit.export.signals import Signal, Signals
 from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.entry import Entry, id_texts, reading
+from sieveline.audit.log.keys import Keyring
 from sieveline.audit.queries.answers import run_in_full
 from sieveline.errors import AuditError
 from sieveline.telemetry.text import inert
 from sieveline.tokens.json_text import dump
 
-Format = Literal["jsonl", "csv", "otlp-json"]
+Format = Literal["jsonl", "csv", "otlp-json", "evidence"]
 Write = Callable[[bytes], object]
 
 _RUN_COLUMNS = (
     *("time", "run_id", "tool", "tenant", "policy_name", "fingerprint"),
     *("enforced", "error", "altered"),
+)
+# These come last, for sheets that were made for the others by position.
+_LATER_COLUMNS = (
+    *("user", "session", "agent", "call", "service", "host"),
+    *("trace_id", "tool_error", "shadow_of"),
 )
 _RECORD_COLUMNS = (
     *("position", "id", "fate", "stage", "reason"),
@@ -47,8 +53,9 @@ def write_runs(
         batch.flush()
         return
     if form == "csv":
-        write(",".join(_RUN_COLUMNS + _RECORD_COLUMNS).encode() + b"\r\n")
-    for text in _converted(entries, _csv_rows if form == "csv" else _json_line, form, watcher):
+        write(",".join(_RUN_COLUMNS + _RECORD_COLUMNS + _LATER_COLUMNS).encode() + b"\r\n")
+    convert = partial(_csv_rows if form == "csv" else _json_line, watcher.keyring)
+    for text in _converted(entries, convert, form, watcher):
         write(text)
 
 
@@ -77,19 +84,21 @@ def _otlp_items(signals: Signals, signal: Signal, entry: Entry) -> list[Any]:
     return signals.items_of(signal, entry, entry.document())
 
 
-def _json_line(entry: Entry) -> bytes:
-    return dump(run_in_full(entry)) + b"\n"
+def _json_line(keyring: Keyring, entry: Entry) -> bytes:
+    return dump(run_in_full(entry, keyring)) + b"\n"
 
 
-def _csv_rows(entry: Entry) -> bytes:
-    run = run_in_full(entry)
+def _csv_rows(keyring: Keyring, entry: Entry) -> bytes:
+    run = run_in_full(entry, keyring)
     shared = _csv_part(*(run[name] for name in _RUN_COLUMNS))
+    later = _csv_part(*(run[name] for name in _LATER_COLUMNS))
     lines = []
     for record in run["records"]:
         own, original = id_texts([record["id"], record["duplicate_of_id"]])
         notes = " ".join(record["changes"]), " ".join(record["rules"])
         outcome = _csv_part(record["fate"], record["stage"], record["reason"], original, *notes)
-        lines.append(f"{shared},{_csv_part(record['position'])},{_csv_part(own)},{outcome}\r\n")
+        place = f"{_csv_part(record['position'])},{_csv_part(own)}"
+        lines.append(f"{shared},{place},{outcome},{later}\r\n")
     return "".join(lines).encode()
 
 

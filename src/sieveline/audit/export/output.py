@@ -20,7 +20,11 @@ def private_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = Path(os.path.realpath(target))
-    if _is_database(target.with_name(target.name.removesuffix("-wal").removesuffix("-shm"))):
+    if _is_database(
+        target.with_name(
+            target.name.removesuffix("-wal").removesuffix("-shm").removesuffix("-head")
+        )
+    ):
         raise InputError(f"{path} belongs to a database, such as an audit log; name another file")
     try:
         handle, draft = tempfile.mkstemp(dir=target.parent, prefix=".sieveline-")

@@ -42,6 +42,9 @@ class Signals:
     ) -> list[Any]:
         """The body is the very text that was hashed, so a copy of the chain can be checked."""
         attributes = {names.AUDIT_CHECKPOINT: entry.checkpoint, "sieveline.audit.prev": entry.prev}
+        if entry.key and entry.signature:
+            attributes["sieveline.audit.key"] = entry.key
+            attributes["sieveline.audit.signature"] = entry.signature
         level: Level = "info"
         ids, origin = trace.INVALID_SPAN_CONTEXT, None
         if recorded:
@@ -73,6 +76,6 @@ class Signals:
 def _resource(origin: Origin | None) -> Resource:
     """With no instance id made up for this process, which would make each resend differ."""
     recorded = {"service.name": names.SCOPE}
-    if origin:
+    if origin and origin.service:  # an entry of format 1 has none
         recorded = {"service.name": origin.service, "host.name": origin.host}
     return HashedResource({**recorded, **OTELResourceDetector().detect().attributes})

@@ -5,10 +5,20 @@ from typing import NamedTuple
 
 from sieveline.audit.fleet.bulk import BulkWriter
 from sieveline.audit.fleet.client import Unavailable
-from sieveline.audit.fleet.documents import Key, Part, Source, entry_parts, policy_parts
+from sieveline.audit.fleet.documents import (
+    DocumentId,
+    Part,
+    Source,
+    entry_in,
+    entry_parts,
+    policy_parts,
+)
+from sieveline.audit.fleet.erasure import follow_erasure
 from sieveline.audit.fleet.index import Index
+from sieveline.audit.log.acts import ERASE, read_acts
 from sieveline.audit.log.chain import sha256
 from sieveline.audit.log.entry import RUN, Document, Entry, reading
+from sieveline.audit.log.erase import erased
 from sieveline.audit.log.store import Store
 from sieveline.errors import AuditError
 
@@ -47,6 +57,7 @@ class Delivery:
         for _ in range(_ATTEMPTS):
             keys = [part.key for parsed in batch for part in parsed.parts] if looks_first else []
             if self._place(batch, self._index.get(keys)):
+                self._follow_erasures(batch)
                 return
             looks_first = True
         raise Unavailable(f"another shipper is writing log {entries[0].log}")
@@ -69,12 +80,14 @@ class Delivery:
             "twice. Nothing was overwritten: this host's version is stored beside the other",
         )
 
-    def _place(self, batch: Sequence[_Parsed], stored: dict[Key, Source]) -> bool:
+    def _place(self, batch: Sequence[_Parsed], stored: dict[DocumentId, Source]) -> bool:
         """False if one of the ids was taken in the meantime."""
         new: list[Part] = []
         rivals: list[Part] = []
         is_rival = self.follows_rival
         for entry, document, parts, _ in batch:
+            if _differ(parts, stored) and self._differs_by_erasure(entry, parts[0].key, stored):
+                continue
             # What follows a rival stays out of the other version's chain, even where there is room.
             is_rival = _differ(parts, stored) or (is_rival and parts[0].key not in stored)
             if is_rival:
@@ -91,6 +104,26 @@ class Delivery:
             self.send_shared(rivals, f"a rival entry of log {batch[0].entry.log}")
         self.follows_rival = is_rival
         return True
+
+    def _differs_by_erasure(
+        self, entry: Entry, key: DocumentId, stored: dict[DocumentId, Source]
+    ) -> bool:
+        """The index can be erased before the host, and the host before the index."""
+        if key not in stored:
+            return False
+        there = entry_in(entry.log, entry.seq, self._index.whole(Part(key, stored[key])))
+        try:
+            is_either_erased = entry.document()["erased"] != there.document()["erased"]
+            return is_either_erased and erased(entry)[:-1] == erased(there)[:-1]
+        except (AuditError, KeyError):
+            return False
+
+    def _follow_erasures(self, batch: Sequence[_Parsed]) -> None:
+        if self.follows_rival:  # the numbers that it names are another version's entries
+            return
+        entries = [p.entry for p in batch if p.document and p.document["kind"] == ERASE]
+        for erasure in read_acts(entries, ERASE):
+            follow_erasure(self._index, self._writer, erasure)
 
     def _count_copies(self, has_enough_copies: bool, *, had_some: bool) -> None:
         # What was there already may have been acknowledged by too few copies.
@@ -120,5 +153,5 @@ class Delivery:
             return _Parsed(entry, None, entry_parts(entry, None), None)
 
 
-def _differ(parts: Sequence[Part], stored: dict[Key, Source]) -> bool:
+def _differ(parts: Sequence[Part], stored: dict[DocumentId, Source]) -> bool:
     return bool(stored) and any(stored.get(key, source) != source for key, source in parts)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sieveline.audit.fleet.address import Address
 from sieveline.audit.fleet.client import Client, Refused, Unavailable
-from sieveline.audit.fleet.documents import MAPPING, Key, Part, Source
+from sieveline.audit.fleet.documents import MAPPING, MAPPING_OF_FORMAT_1, DocumentId, Part, Source
 
 WANTED_COPIES = 2  # or one, where the index is set to have no replica
 
@@ -27,6 +27,7 @@ class Index:
         self.address = address
         self.client = Client(address)
         self._copies = WANTED_COPIES
+        self._is_format_1 = False
 
     def check(self, *, local: bool = False) -> str:
         """The index's unique id, if it is an audit index. `local` spares the cluster manager."""
@@ -37,7 +38,7 @@ class Index:
                     f"{self.address} is not an index; an alias or data stream will not do"
                 )
             mapping, settings = (found[self.address.name][k] for k in ("mappings", "settings"))
-            if mapping != MAPPING:
+            if mapping not in (MAPPING, MAPPING_OF_FORMAT_1):
                 raise Refused(
                     f"the index {self.address} has another mapping than sieveline's, so searches "
                     "could miss runs; use a name that is free and that no template maps fields for"
@@ -48,12 +49,16 @@ class Index:
                         f"{self.address} could lose or alter entries; set its {name} to {safe}"
                     )
             self._copies = min(WANTED_COPIES, 1 + int(settings["index.number_of_replicas"]))
+            self._is_format_1 = mapping == MAPPING_OF_FORMAT_1
             return str(settings["index.uuid"])
 
     def prepare(self) -> str:
-        """`check`, after creating the index if there is none."""
+        """`check`, after creating the index if there is none, or adding format 2's fields."""
         try:
-            return self.check(local=True)
+            identity = self.check(local=True)
+            if self._is_format_1:
+                self.client.request("PUT", "/_mapping", MAPPING)
+            return identity
         except Refused as error:
             if error.kind != "index_not_found_exception":
                 raise
@@ -81,7 +86,7 @@ class Index:
             if error.status != 403:
                 raise
 
-    def get(self, keys: Sequence[Key]) -> dict[Key, Source]:
+    def get(self, keys: Sequence[DocumentId]) -> dict[DocumentId, Source]:
         """Those of the documents that exist, however lately they were written."""
         found = {}
         for at in range(0, len(keys), _KEYS_AT_A_TIME):
@@ -136,7 +141,10 @@ class Index:
             answer = self.search({**body, "size": size})
             with self.expecting():
                 page = [
-                    (Part(Key(hit["_id"], hit.get("_routing", "")), hit["_source"]), hit["sort"])
+                    (
+                        Part(DocumentId(hit["_id"], hit.get("_routing", "")), hit["_source"]),
+                        hit["sort"],
+                    )
                     for hit in answer["hits"]["hits"]
                 ]
             yield from page

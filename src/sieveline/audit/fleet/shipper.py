@@ -8,14 +8,16 @@ from sieveline.audit.fleet.address import Address
 from sieveline.audit.fleet.bulk import BulkWriter
 from sieveline.audit.fleet.client import Unavailable
 from sieveline.audit.fleet.delivery import Delivery
-from sieveline.audit.fleet.documents import entry_key, origin_part
+from sieveline.audit.fleet.documents import entry_key, origin_part, origin_part_of_format_1
 from sieveline.audit.fleet.index import Index
 from sieveline.audit.fleet.turns import turn
-from sieveline.audit.log.chain import Checkpoint, is_keyed, key_fault, sha256
+from sieveline.audit.log import format_1
+from sieveline.audit.log.chain import Checkpoint, sha256
 from sieveline.audit.log.database import log_path
 from sieveline.audit.log.entry import Entry
+from sieveline.audit.log.keys import Keyring
 from sieveline.audit.log.local import SHIP_CURSOR, LocalStore
-from sieveline.engine.ids import audit_key
+from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError
 
 BATCH_ENTRIES = 1000
@@ -35,7 +37,6 @@ class Shipper:
         self._lock_file = Path(f"{self._path}-ship-{sha256(self._cursor_name.encode())[:8]}")
         self._index = Index(self.address)
         self._writer = BulkWriter(self._index)
-        self._key = audit_key()
         self._on_fault = on_fault
         self.advance: Callable[[], None] = lambda: None  # called for each entry sent
         self._store: LocalStore | None = None
@@ -153,10 +154,17 @@ class Shipper:
         first = next(self._local.entries(log), None)
         if first is None or first.seq <= 1:
             return
-        key = self._key if is_keyed(log) else None
-        if fault := key_fault(log, key):
-            raise AuditError(f"{fault}; a log that was pruned needs its key when it first ships")
-        origin = origin_part(Checkpoint(log, first.seq - 1, first.prev), key)
+        last_pruned, keyring = Checkpoint(log, first.seq - 1, first.prev), Keyring.load()
+        head = self._local.head(log) or first
+        key = keyring.key_of(head.key) or keyring.key_of(first.key)
+        if key is not None:
+            origin = origin_part(last_pruned, key)
+        elif head.key is None and format_1.is_checkable(log, keyring):
+            origin = origin_part_of_format_1(last_pruned, keyring)
+        else:
+            raise AuditError(
+                f"a log that was pruned needs its key when it first ships; set {KEY_VARIABLE}"
+            )
         delivery.send_shared([origin], f"the origin of log {log}")
 
     def _report(self, subject: str, text: str) -> None:

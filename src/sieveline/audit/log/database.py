@@ -1,18 +1,18 @@
 """A connection to a log file that survives threads, forks, other processes and rotation."""
 
-import atexit
 import os
 import sqlite3
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from sieveline.audit.log import schema
+from sieveline.audit.log import forks, recovery, schema
+from sieveline.audit.log.entry import DamagedLog
+from sieveline.audit.log.sidecar import FileState, Sidecar, file_state, inode
 from sieveline.audit.log.store import is_url
 from sieveline.errors import AuditError
 
@@ -21,15 +21,21 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 30.0  # for which a writer waits for a lock
 READER_PATIENCE_SECONDS = 10.0
 
+_CLOSING_PATIENCE_SECONDS = 2.0
 # SQLite's own waits grow to 100 ms, and a writer that sleeps that long starves.
 _BUSY_SECONDS = 0.003
 _PAGE_BYTES = 8192
+# The journal is folded into the file this often: one that is reused syncs faster than one that
+# grows. Folds are made under the writers' lock, since before 3.51.3 SQLite can lose a commit that
+# races one.
+_WRITES_TO_A_FOLD, _JOURNAL_BYTES = 64, 8 << 20
 _SETTINGS = (
     "PRAGMA synchronous = FULL",
-    "PRAGMA wal_autocheckpoint = 200",  # a journal that is reused syncs faster than one that grows
+    "PRAGMA fullfsync = ON",  # on macOS a plain fsync leaves the data in the drive's cache
+    "PRAGMA wal_autocheckpoint = 0",
     "PRAGMA secure_delete = ON",
     "PRAGMA trusted_schema = OFF",
-    f"PRAGMA journal_size_limit = {32 << 20}",
+    f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}",
 )
 
 
@@ -48,24 +54,28 @@ def log_path(path: str | os.PathLike[str]) -> Path:
 
 
 class Database:
-    """Connects on first use, and again after a fork or when the path names another file."""
+    """Connects on first use, and again after a fork or when the file is no longer the same.
 
-    def __init__(self, path: Path, *, creates: bool = False, key: bytes | None = None) -> None:
+    With `on_loss` it creates the log, and reports acknowledged entries that the file has lost.
+    """
+
+    def __init__(self, path: Path, on_loss: Callable[[str], object] | None = None) -> None:
         self.path = path
         self.lock = threading.RLock()
         self.log = ""  # the identity of the log that is open
-        self._creates = creates
-        self._key = key  # for a log that has to be created
+        self._on_loss = on_loss
+        self._creates = self._writes = on_loss is not None
         self._files = (str(path), f"{path}-wal")
-        self._inodes: list[tuple[int, int] | None] = []
+        self._sidecar = Sidecar(path)
         self._connection: sqlite3.Connection | None = None
-        self._writes = creates
-        with _registry_lock:
-            _databases.add(self)
+        self._inodes: list[int | None] = []  # of the files that the connection has open
+        self._state: FileState | None = None  # the log's, when it was last known to be in order
+        self._unfolded_writes = 0
+        forks.register(self)
 
     def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Calls `work`, which must leave no statement running and may be called again."""
-        return self._attempt(work, "opened" if self._creates else "read")
+        return self._attempt(lambda: work(self._connected()), "opened" if self._creates else "read")
 
     def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Calls `work` in a transaction, which is on the disk when this returns."""
@@ -73,59 +83,168 @@ class Database:
         def transaction(connection: sqlite3.Connection) -> T:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                return work(connection)
+                result = work(connection)
+                head = schema.head(connection, self.log)
+            self._sidecar.note_head(head)
+            self._unfolded_writes += 1
+            journal = file_state(self._files[1])
+            is_long = journal is not None and journal.size > _JOURNAL_BYTES
+            if is_long or self._unfolded_writes >= _WRITES_TO_A_FOLD:
+                self._fold(connection, "PASSIVE")
+            return result
+
+        return self.exclusively(transaction)
+
+    def exclusively(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Calls `work` while no other writer is at the log."""
+
+        def in_turn() -> T:
+            self._connected()
+            with self._sidecar.locked():
+                return work(self._connected())
 
         with self.lock:
             if not self._writes:
                 self.close()  # a reader's connection may be read-only
                 self._writes = True
-            return self._attempt(transaction, "written")
+            return self._attempt(in_turn, "written")
+
+    def fold(self, *, empty_journal: bool = False) -> bool:
+        """Makes the file whole without its journal. False if a reader is in the way."""
+        mode = "TRUNCATE" if empty_journal else "PASSIVE"
+        return self.exclusively(lambda connection: self._fold(connection, mode))
+
+    def tidy(self) -> None:
+        """Folds what this writer has added, if that is quickly done. The process may end next."""
+
+        def in_turn() -> None:
+            with self._sidecar.locked():
+                self._fold(self._connected(), "PASSIVE")
+
+        if self._unfolded_writes and self.lock.acquire(timeout=_CLOSING_PATIENCE_SECONDS):
+            with suppress(AuditError):
+                # A signal's handler can get here in the middle of this thread's own write.
+                if self._connection is not None and not self._connection.in_transaction:
+                    self._attempt(in_turn, "written", _CLOSING_PATIENCE_SECONDS)
+            self.lock.release()
 
     @property
     def is_writable(self) -> bool:
         return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
 
     def close(self) -> None:
-        with self.lock:
-            connection, self._connection = self._connection, None
-            if connection is None:
-                return
-            if self._writes:
-                # SQLite would leave the latest entries in the journal if the file was moved, or
-                # if a reader is the last to close.
-                is_moved = self._inodes != self._current_inodes()
-                with suppress(sqlite3.Error):
-                    connection.execute("PRAGMA busy_timeout = 2000")
-                    mode = "TRUNCATE" if is_moved else "PASSIVE"
-                    connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
-            connection.close()
+        def in_turn() -> None:
+            with self._sidecar.locked():
+                self._disconnect_writer()
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], T], verb: str) -> T:
-        patience = PATIENCE_SECONDS if self._writes else READER_PATIENCE_SECONDS
+        with self.lock:
+            if self._writes and self._connection is not None:
+                with suppress(AuditError):
+                    self._attempt(in_turn, "closed", _CLOSING_PATIENCE_SECONDS)
+            self._disconnect()
+            self._sidecar.close()
+
+    def _attempt(self, work: Callable[[], T], verb: str, patience: float | None = None) -> T:
+        patience = patience or (PATIENCE_SECONDS if self._writes else READER_PATIENCE_SECONDS)
         deadline = time.monotonic() + patience
         with self.lock:
             while True:
                 try:
-                    return work(self._connected())
+                    return work()
                 except (sqlite3.Error, OSError, AuditError) as error:
                     if not _is_busy(error) or time.monotonic() > deadline:
-                        cause = getattr(error, "strerror", None) or error
-                        message = f"the audit log {self.path} cannot be {verb}: {cause}"
-                        raise AuditError(message) from error
+                        kind = DamagedLog if recovery.is_damage(error) else AuditError
+                        message = f"the audit log {self.path} cannot be {verb}: {_cause(error)}"
+                        raise kind(message) from error
                 time.sleep(_BUSY_SECONDS / 10)
 
     def _connected(self) -> sqlite3.Connection:
-        if self._connection is None or self._inodes != self._current_inodes():
-            self.close()
-            self._connection = self._connect()
-        return self._connection
+        connection = self._connection
+        is_unchanged = self._state == file_state(self._files[0])
+        if connection is not None and is_unchanged and self._inodes[1] == inode(self._files[1]):
+            return connection
+        if not self._writes:
+            self._disconnect()
+            return self._connect()
+        if self._creates:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.path.exists():
+            self._access()
+        with self._sidecar.locked():
+            return self._reconnected_writer()
 
-    def _connect(self) -> sqlite3.Connection:
+    def _reconnected_writer(self) -> sqlite3.Connection:
+        state = file_state(self.path)
+        if self._connection and self._has_its_files() and state == self._sidecar.read().file:
+            self._state = state  # another writer has folded the journal
+            self._report_loss()
+            return self._connection
+        self._disconnect_writer()
+        self._settle()
         if self._creates and not self.path.exists():
             _create_private(self.path)
-        if not self.path.is_file():
-            raise AuditError("it is not a file" if self.path.exists() else "there is no such file")
-        opened = _inode(self._files[0])
+        connection = self._connect()
+        self._fold(connection, "PASSIVE")
+        return connection
+
+    def _disconnect_writer(self) -> None:
+        connection = self._connection
+        if connection is None:
+            return
+        if file_state(self.path) != self._sidecar.read().file:
+            self._settle()  # first, or closing would fold the journal into a different file
+        if self._has_its_files():
+            self._fold(connection, "PASSIVE")
+        else:
+            with suppress(sqlite3.Error):  # SQLite leaves a file that was moved as it is
+                connection.execute("PRAGMA busy_timeout = 2000")
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        was_in_order = file_state(self.path) == self._sidecar.read().file
+        self._disconnect()
+        if was_in_order:
+            self._sidecar.write(self._sidecar.read()._replace(file=file_state(self.path)))
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def _settle(self) -> None:
+        self._sidecar.write(recovery.settle(self.path, self._sidecar.read()))
+        self._report_loss()
+
+    def _report_loss(self) -> None:
+        """Left to a process that writes runs, since that is the one with alerts set up."""
+        notes = self._sidecar.read()
+        if notes.loss and self._on_loss:
+            self._sidecar.write(notes._replace(loss=None))
+            self._on_loss(notes.loss)
+
+    def _fold(self, connection: sqlite3.Connection, mode: str) -> bool:
+        """Copies the journal's pages into the file, and notes the state that this leaves it in."""
+        notes = self._sidecar.read()
+        self._unfolded_writes = 0
+        if file_state(self.path) != self._state:
+            return False
+        is_folded = is_overwritten = False
+        with suppress(sqlite3.Error):  # such as a full disk; the journal still has everything
+            [(is_busy, frames, folded)] = connection.execute(f"PRAGMA wal_checkpoint({mode})")
+            is_folded = not is_busy and frames == folded
+        state = file_state(self.path)
+        with suppress(sqlite3.Error):
+            if is_folded:
+                head = schema.head(connection, self.log)
+                is_overwritten = not recovery.is_whole_without_journal(
+                    self.path, head, notes.folded
+                )
+                notes = notes._replace(folded=head)
+        if self._has_its_files() and not is_overwritten:
+            self._state = state
+            self._sidecar.write(notes._replace(file=state))
+        return is_folded
+
+    def _connect(self) -> sqlite3.Connection:
+        opened = file_state(self.path)
         connection = sqlite3.connect(
             f"{self.path.as_uri()}?{self._access()}",
             timeout=_BUSY_SECONDS,
@@ -136,27 +255,23 @@ class Database:
         try:
             for setting in _SETTINGS:
                 connection.execute(setting).fetchall()
-            if self._creates and schema.is_blank(connection):
-                self._initialise(connection)
+            if self._creates:
+                _prepare(self.path, connection)
             self.log = schema.identity(connection)
-            if self._creates:  # a copy made with VACUUM INTO or a backup tool may not be in WAL
-                connection.execute("PRAGMA journal_mode = WAL").fetchall()
-                schema.identity(connection)  # the journal appears with the next read
         except BaseException:
             connection.close()
             raise
-        self._inodes = [opened, _inode(self._files[1])]
+        self._state = file_state(self.path) if self._creates else opened
+        self._inodes = [opened and opened.inode, inode(self._files[1])]
+        self._connection = connection
         return connection
 
-    def _initialise(self, connection: sqlite3.Connection) -> None:
-        self.path.chmod(0o600)  # SQLite gives the -wal and -shm files the same mode
-        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            if schema.is_blank(connection):
-                schema.create(connection, self._key)
+    def _has_its_files(self) -> bool:
+        return self._inodes == list(map(inode, self._files))
 
     def _access(self) -> str:
+        if not self.path.is_file():
+            raise AuditError("it is not a file" if self.path.exists() else "there is no such file")
         if self._writes:
             if not self.is_writable:
                 raise AuditError("this user may not write to it, or to its folder")
@@ -168,72 +283,37 @@ class Database:
         # A read makes an empty journal, which only a connection that may write removes again.
         return "mode=rw" if self.is_writable else "immutable=1"
 
-    def _current_inodes(self) -> list[tuple[int, int] | None]:
-        return list(map(_inode, self._files))
 
-
-def _inode(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+def _prepare(path: Path, connection: sqlite3.Connection) -> None:
+    if schema.is_blank(connection):
+        path.chmod(0o600)  # SQLite gives the -wal and -shm files the same mode
+        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if schema.is_blank(connection):
+                schema.create(connection)
+    schema.identity(connection)  # another program's file is left as it is
+    # A copy that was made with VACUUM INTO or a backup tool may not be in WAL mode.
+    connection.execute("PRAGMA journal_mode = WAL").fetchall()
 
 
 def _is_busy(error: Exception) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+    is_locked = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+    return is_locked or isinstance(error, BlockingIOError)
+
+
+def _cause(error: Exception) -> object:
+    if isinstance(error, BlockingIOError):
+        return "another writer keeps it locked"
+    return getattr(error, "strerror", None) or error
 
 
 def _create_private(path: Path) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if sys.platform == "win32":  # where an open file cannot be moved, so no journal is stale
-        path.touch(0o600)
-        return
-    import fcntl
-
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        if not path.exists():
-            # Writers of a log that was moved away may still share these.
-            for suffix in ("-wal", "-shm"):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-            path.touch(0o600, exist_ok=False)
+    path.touch(0o600)
+    if sys.platform != "win32":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
             os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-# SQLite keeps its record of file locks per process. A child that inherits it believes in locks
-# that it does not hold, even on a new connection. So no connection is open across a fork.
-_databases: weakref.WeakSet[Database] = weakref.WeakSet()
-_registry_lock = threading.RLock()
-_held: list[Database] = []
-
-
-def _before_fork() -> None:
-    _registry_lock.acquire()
-    for database in list(_databases):
-        database.lock.acquire()
-        _held.append(database)
-        database.close()
-
-
-def _after_fork() -> None:
-    while _held:
-        _held.pop().lock.release()
-    _registry_lock.release()
-
-
-@atexit.register
-def _close_all() -> None:
-    with _registry_lock:
-        for database in list(_databases):
-            database.close()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-    )
+        finally:
+            os.close(folder)

@@ -1,4 +1,4 @@
-"""Format 1 of an entry: a run as JSON bytes, and back. docs/audit-format.md describes it."""
+"""An entry as it is stored, and the run in it. docs/audit-format.md describes the format."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,124 +7,69 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from sieveline.audit.log.chain import Checkpoint, content_digest, sha256
-from sieveline.audit.times import iso_time
+from sieveline.audit.log import format_1
+from sieveline.audit.log.chain import Checkpoint, link, sha256
+from sieveline.audit.log.keys import is_signed
+from sieveline.engine.origin import Origin
 from sieveline.engine.run import Change, Drop, Hit, PolicyInfo, Receipt, Run, Step, as_text
 from sieveline.errors import AuditError
-from sieveline.tokens.json_text import dump
 
-FORMAT = 1
-RUN, PRUNE = "run", "prune"  # the kinds of entry
-IDS_MEMBER = b',"ids":'  # always the last member, so that a search can skip the rest
+FORMAT = 2
+RUN = "run"  # the kind of entry that is not an act
+IDENTITY = ("tenant", "user", "session", "agent", "call")
 
 Document = dict[str, Any]  # an entry's body, parsed
 
 
+class DamagedLog(AuditError):
+    """What is stored is wrong. Any other failure says nothing about that."""
+
+
 class Entry(NamedTuple):
-    """One link of a log's chain, as it is stored."""
+    """One link of a log's chain."""
 
     log: str
     seq: int  # counts from 1
     prev: str
     hash: str
     body: bytes
+    key: str | None = None  # the public key that signed it; None in format 1
+    signature: str | None = None
+    personal: bytes | None = None  # the members that can be erased
     labels: Any = None  # what the store searches by, for its own `fault_in`
 
     @property
     def checkpoint(self) -> str:
         return str(Checkpoint(self.log, self.seq, self.hash))
 
+    @property
+    def link(self) -> bytes:
+        return link(self.log, self.seq, self.prev, str(self.key), sha256(self.body))
+
+    @property
+    def has_own_signature(self) -> bool:
+        """Whether its hash is right and `key` signed it, whoever that key belongs to."""
+        message = self.link
+        return self.hash == sha256(message) and is_signed(self.key, self.signature, message)
+
     def document(self) -> Document:
+        """The body with its personal members. A run has the same members in each format."""
         with reading(self):
             document: Document = parse_json(self.body)
-            if document["format"] != FORMAT:
+            if document["format"] not in (1, FORMAT):
                 raise AuditError(
                     f"entry {self.seq} of log {self.log} is of format {document['format']!r}, "
-                    f"and this version reads format {FORMAT}; upgrade sieveline"
+                    f"and this version reads formats up to {FORMAT}; upgrade sieveline"
                 )
-            return document
-
-
-class StoredPolicy(NamedTuple):
-    sha256: str  # the fingerprint is its first 16 digits
-    body: bytes
-
-
-def stored_policy(policy: PolicyInfo) -> StoredPolicy:
-    body = dump(policy.description)
-    return StoredPolicy(sha256(body), body)
-
-
-def encode_run(
-    run: Run,
-    receipt: Receipt,
-    *,
-    key: bytes | None = None,
-    policy_sha256: str | None = None,
-    capture: bytes | None = None,
-) -> bytes:
-    """The body of a run's entry. `policy_sha256` saves working it out again."""
-    policy = run.policy
-    head = {
-        "format": FORMAT,
-        "kind": RUN,
-        "run_id": run.id,
-        "time": iso_time(run.start_ns),
-        "time_ns": run.start_ns,
-        "duration_ns": run.end_ns - run.start_ns,
-        "tool": run.tool,
-        "tenant": run.tenant,
-        "policy": {
-            "fingerprint": policy.fingerprint,
-            "sha256": policy_sha256 or stored_policy(policy).sha256,
-            "name": policy.name,
-            "pinned": policy.pinned,
-            "ad_hoc": policy.ad_hoc,
-            "nested": list(run.nested_policies),
-        },
-        "tokenizer": run.tokenizer,
-        "enforced": run.enforced,
-        "error": run.error,
-        "trace_id": receipt.trace_id,
-        "span_id": receipt.span_id,
-        "parent_span_id": receipt.parent_span_id,
-        "step_span_ids": list(receipt.step_span_ids),
-        "records_in": run.records_in,
-        "tokens_before": run.tokens_before,
-        "tokens_after": run.tokens_after,
-        "digests": _digests(run, key, capture),
-        "steps": [_encode_step(step, run.start_ns) for step in run.steps],
-        "delivered": _listed(run.delivered),
-        "id_field": run.id_field,
-    }
-    # Apart, so that one set among the bindings does not send all of it down the slow path.
-    bindings = b',"bindings":' + dump(dict(run.bindings))
-    return b"".join((dump(head)[:-1], bindings, IDS_MEMBER, dump(run.ids), b"}"))
-
-
-def encode_prune(time_ns: int, before_ns: int, first_seq: int, last: Checkpoint) -> bytes:
-    """The body of the entry that stands for those from `first_seq` to `last`."""
-    return dump(
-        {
-            "format": FORMAT,
-            "kind": PRUNE,
-            "time": iso_time(time_ns),
-            "time_ns": time_ns,
-            "before": iso_time(before_ns),
-            "first_seq": first_seq,
-            "last_seq": last.seq,
-            "last_hash": last.hash,
-        }
-    )
-
-
-def encode_capture(run: Run) -> bytes | None:
-    """What `replay` needs. A call that failed before it had records has nothing to capture."""
-    if run.payloads is None or not run.payloads.received:
-        return None
-    arguments = dump(dict(run.payloads.arguments))
-    source = b',"source":' + dump(run.payloads.source) if run.payloads.source else b""
-    return b'{"arguments":%s,"received":%s%s}' % (arguments, run.payloads.received, source)
+            if document["kind"] != RUN:
+                return document
+            if document["format"] == 1:
+                erased = "original_sha256" in document
+                return {**format_1.run_members(document), **document, "erased": erased}
+            commitment = document["personal"]
+            personal = parse_json(self.personal)["members"] if self.personal else {}
+            erased = commitment is not None and self.personal is None
+            return {**document, **personal, "personal": commitment, "erased": erased}
 
 
 def decode_run(
@@ -161,9 +106,13 @@ def decode_run(
             nested_policies=policy["nested"],
             enforced=found["enforced"],
             error=found["error"],
+            tool_error=found["tool_error"],
+            shadow_of=found["shadow_of"],
+            origin=Origin(found["service"] or "", found["host"] or ""),
         )
-        if run.tenant != found["tenant"]:  # an object whose text did not survive as JSON
-            run = run._replace(bindings={**run.bindings, "tenant": found["tenant"]})
+        for name in IDENTITY:
+            if getattr(run, name) != found[name]:  # an object whose text did not survive as JSON
+                run = run._replace(bindings={**run.bindings, name: found[name]})
         span_ids = found["span_id"], found["step_span_ids"], found["parent_span_id"]
         return run, Receipt(found["trace_id"], *span_ids, entry.checkpoint)
 
@@ -190,56 +139,9 @@ def reading(entry: Entry) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
-        raise AuditError(
+        raise DamagedLog(
             f"entry {entry.seq} of log {entry.log} is damaged; run `sieveline audit verify`"
         ) from None
-
-
-def _digests(run: Run, key: bytes | None, capture: bytes | None) -> dict[str, str | None]:
-    received, delivered = run.payloads[:2] if run.payloads else (b"", b"")
-    digests = {"received": content_digest(received, key) if received else None}
-    if delivered is received:
-        digests["delivered"] = digests["received"]
-    else:
-        digests["delivered"] = content_digest(delivered, key) if delivered else None
-    digests["capture"] = content_digest(capture, key) if capture else None
-    return digests
-
-
-def _encode_step(step: Step, run_start_ns: int) -> dict[str, Any]:
-    encoded: dict[str, Any] = {
-        "stage": step.stage,
-        "ns": (step.start_ns - run_start_ns, step.end_ns - run_start_ns),
-        "records": (step.records_in, step.records_out),
-        "tokens": (step.tokens_before, step.tokens_after),
-    }
-    if step.drops:
-        encoded["drops"] = list(map(_encode_drop, step.drops))
-    if step.changes:
-        encoded["changes"] = [{"kind": k, "positions": _listed(at)} for k, at in step.changes]
-    if step.hits:
-        encoded["hits"] = [
-            {"position": hit.position, "rule": hit.rule, "field": hit.field, "action": hit.action}
-            for hit in step.hits
-        ]
-    if step.missing_fields:
-        encoded["missing_fields"] = _listed(step.missing_fields)
-    if step.details:
-        encoded["details"] = dict(step.details)
-    if step.rebuilt:
-        encoded["rebuilt"] = _listed(step.rebuilt)
-    if step.inside is not None:
-        encoded["inside"] = step.inside
-    if step.error is not None:
-        encoded["error"] = step.error
-    return encoded
-
-
-def _encode_drop(drop: Drop) -> dict[str, Any]:
-    encoded = {"reason": drop.reason, "positions": _listed(drop.positions)}
-    if drop.duplicate_of:
-        encoded["duplicate_of"] = _listed(drop.duplicate_of)
-    return encoded
 
 
 def _decode_step(step: Document, run_start_ns: int) -> Step:
@@ -257,7 +159,7 @@ def _decode_step(step: Document, run_start_ns: int) -> Step:
             for drop in step.get("drops", ())
         ],
         [Change(change["kind"], change["positions"]) for change in step.get("changes", ())],
-        [Hit(h["position"], h["rule"], h["field"], h["action"]) for h in step.get("hits", ())],
+        list(map(_decode_hit, step.get("hits", ()))),
         step.get("missing_fields", ()),
         step.get("details", {}),
         step.get("rebuilt", ()),
@@ -266,5 +168,6 @@ def _decode_step(step: Document, run_start_ns: int) -> Step:
     )
 
 
-def _listed(items: Sequence[Any]) -> list[Any]:
-    return items if type(items) is list else list(items)
+def _decode_hit(hit: Document) -> Hit:
+    lines = (hit["lines"][0], hit["lines"][1]) if "lines" in hit else None
+    return Hit(hit["position"], hit["rule"], hit["field"], hit["action"], lines, hit.get("digest"))

@@ -1,37 +1,35 @@
 """Reads a log file, and keeps its cursors."""
 
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
+from itertools import chain
 from sqlite3 import Connection, DatabaseError
 from typing import Any
 
-from sieveline.audit.log.chain import content_digest, is_keyed
+from sieveline.audit.log import schema, sql
+from sieveline.audit.log.acts import PRUNE
 from sieveline.audit.log.database import Database, log_path
-from sieveline.audit.log.entry import IDS_MEMBER, Document, Entry, reading
-from sieveline.audit.log.schema import TABLES, Labels, labels_of
-from sieveline.audit.log.store import Query, positions_of
-from sieveline.engine.ids import audit_key, id_digest
+from sieveline.audit.log.encoding import NewEntry
+from sieveline.audit.log.entry import Document, Entry
+from sieveline.audit.log.labels import Labels, labels_of
+from sieveline.audit.log.query import Search
+from sieveline.audit.log.signing import Signer
+from sieveline.audit.log.sql import Condition
+from sieveline.audit.log.store import Store
 from sieveline.errors import AuditError
-from sieveline.tokens.json_text import dump, printable
 
 SHIP_CURSOR = "ship:"  # `prune` spares what a cursor with this prefix has not passed
 
 _BYTES_AT_A_TIME = 1 << 20
-_SELECT = f"SELECT seq, prev, hash, CAST(body AS BLOB), {', '.join(Labels._fields)} FROM entries"
-_CONDITIONS = {
-    "since_ns": "time_ns >= ?",
-    "until_ns": "time_ns < ?",
-    "tool": "tool = ?",
-    "tenant": "tenant = ?",
-    "run_prefix": "instr(run_id, ?) = 1",
-}
+_READERS_WAIT_SECONDS = 5
 
 
-class LocalStore:
-    """A `Store` over one log file. It holds no lock between reads, so writers never wait."""
+class LocalStore(Store):
+    """One log file. It holds no lock between reads, so writers never wait."""
+
+    has_captures = True
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = log_path(path)
@@ -39,55 +37,37 @@ class LocalStore:
         self.database = Database(self.path)
         self.logs()
 
+    @property
+    def is_format_1(self) -> bool:
+        """Whether nothing of format 2 has been written to the file."""
+        return self.database.read(schema.version) == 1
+
     def logs(self) -> list[str]:
         return self.database.read(lambda _: [self.database.log])
 
     def head(self, log: str) -> Entry | None:
-        last = "seq = (SELECT max(seq) FROM entries)"
-        return next(self._scan(log, [last], []), None)
+        return next(self._scan(log, [Condition("seq = (SELECT max(seq) FROM entries)")]), None)
 
     def entries(self, log: str, after: int = 0) -> Iterator[Entry]:
         # From the start means every row, even one that was given a number below 1.
-        return self._scan(log, [], [], after=after or None)
-
-    def find(self, query: Query, *, newest_first: bool = False) -> Iterator[Entry]:
-        given = {name: v for name in _CONDITIONS if (v := getattr(query, name)) is not None}
-        conditions = ["run_id IS NOT NULL", *(_CONDITIONS[name] for name in given)]
-        values = [printable(v) if isinstance(v, str) else v for v in given.values()]
-        [log] = self.logs()
-        if query.record_id is None:
-            return self._scan(log, conditions, values, newest_first=newest_first)
-        ending = id_digest(query.record_id, audit_key() if is_keyed(log) else None)
-        conditions.append("(CAST(body AS TEXT) GLOB ? OR CAST(body AS TEXT) GLOB ?)")
-        values += [f"*{_telling_part(query.record_id)}*", f"*{ending}*"]
-        sieve = _may_hold(query.record_id, ending.encode())
-        candidates = self._scan(log, conditions, values, newest_first=newest_first, sieve=sieve)
-        return filter(partial(_holds, query.record_id), candidates)
+        return self._scan(log, [], after=after or None)
 
     def policy(self, sha256: str) -> bytes | None:
         return self._body("policies WHERE sha256 = ?", sha256)
 
-    def capture(self, entry: Entry, document: Document) -> bytes | None:
-        """The run's captured input, if it is there and is what the entry says."""
-        body = self._body("captures WHERE seq = ?", entry.seq)
-        is_right = body and content_digest(body, audit_key()) == document["digests"]["capture"]
-        return body if is_right else None
+    def capture(self, entry: Entry) -> bytes | None:
+        return self._body("captures WHERE seq = ?", entry.seq)
 
     def fault_in(self, entry: Entry, document: Document) -> str | None:
         expected = labels_of(document)
-        if entry.labels != expected:
-            pairs = zip(Labels._fields, entry.labels, expected, strict=True)
-            column = next(name for name, stored, right in pairs if stored != right)
-            return f"its {column} column was changed"
-        if expected.run_id and document["digests"]["capture"] and not self.capture(entry, document):
-            return "its captured input was changed or removed"
-        return None
+        if entry.labels == expected:
+            return None
+        pairs = zip(Labels._fields, entry.labels, expected, strict=True)
+        column = next(name for name, stored, right in pairs if stored != right)
+        return f"its {column} column was changed"
 
     def faults(self) -> Iterator[str]:
-        # A view, trigger or index could show a query something other than what was verified.
-        found = self.rows("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
-        own = [sql for (sql,) in found if not sql.startswith("CREATE TABLE sqlite_stat")]
-        if sorted(own) != sorted(TABLES):
+        if not self.database.read(schema.is_as_made):
             yield "the file's tables are not those that sieveline made"
         for (sha256,) in self.rows(
             "SELECT sha256 FROM policies NOT INDEXED EXCEPT SELECT policy FROM entries"
@@ -102,6 +82,8 @@ class LocalStore:
             "SELECT name, seq FROM cursors WHERE seq > (SELECT coalesce(max(seq), 0) FROM entries)"
         ):
             yield f"the cursor {name} has passed entry {seq}, which is no longer there"
+        if not self.is_format_1:
+            yield from self._faults_in_format_2()
 
     def cursors(self) -> dict[str, int]:
         return dict(self.rows("SELECT name, seq FROM cursors ORDER BY name"))
@@ -123,8 +105,26 @@ class LocalStore:
     def drop_cursor(self, name: str) -> None:
         self.database.write(lambda c: c.execute("DELETE FROM cursors WHERE name = ?", (name,)))
 
-    def rows(self, sql: str, *values: Any) -> list[Any]:
-        return self.database.read(lambda connection: connection.execute(sql, values).fetchall())
+    def record(self, log: str, act: NewEntry) -> str:
+        """Adds an act to the chain, and returns its checkpoint."""
+
+        def extend(connection: Connection) -> str:
+            self.require(log)
+            return Signer().extend(connection, log, [act])[0]
+
+        return self.database.write(extend)
+
+    def empty_journal(self) -> bool:
+        """Deleted rows are overwritten with zeros, but their old pages stay in the journal."""
+        deadline = time.monotonic() + _READERS_WAIT_SECONDS
+        while not self.database.fold(empty_journal=True):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.002)
+        return True
+
+    def rows(self, statement: str, *values: Any) -> list[Any]:
+        return self.database.read(lambda opened: opened.execute(statement, values).fetchall())
 
     def require(self, log: str) -> None:
         if log != self.database.log:
@@ -133,6 +133,44 @@ class LocalStore:
     def close(self) -> None:
         self.database.close()
 
+    def _find(self, search: Search, newest_first: bool) -> Iterator[Entry]:
+        [log] = self.logs()
+        last_old = self._last_of_format_1()
+        scans = []
+        if last_old is not None:
+            old = [Condition("seq <= ?", (last_old,))]
+            old += sql.conditions_for(search, is_format_1=True)
+            scans.append(self._scan(log, old, newest_first=newest_first))
+        if not self.is_format_1:
+            new = [] if last_old is None else [Condition("seq > ?", (last_old,))]
+            new += sql.conditions_for(search, is_format_1=False)
+            is_by_person = "user" in search.names or "session" in search.names
+            select = sql.SELECT_BY_PERSON if is_by_person else sql.SELECT
+            scans.append(self._scan(log, new, newest_first=newest_first, select=select))
+        candidates: Iterator[Entry] = chain(*(reversed(scans) if newest_first else scans))
+        if search.query.record_id is not None:
+            may_hold_id = sql.may_hold_id(search)
+            candidates = (e for e in candidates if may_hold_id(e.body + (e.personal or b"")))
+        return filter(search.confirms, candidates)
+
+    def _acts(self, kind: str) -> Iterator[Entry]:
+        if kind != PRUNE and self.is_format_1:
+            return iter(())
+        of_kind = Condition("run_id IS NULL AND instr(entries.body, ?)", (f'"kind":"{kind}"',))
+        return self._scan(self.logs()[0], [of_kind])
+
+    def _last_of_format_1(self) -> int | None:
+        unsigned = "" if self.is_format_1 else "WHERE key IS NULL"
+        [(last,)] = self.rows(f"SELECT max(seq) FROM entries {unsigned}")
+        return None if last is None else int(last)
+
+    def _faults_in_format_2(self) -> Iterator[str]:
+        for (seq,) in self.rows("SELECT seq FROM personal EXCEPT SELECT seq FROM entries LIMIT 1"):
+            yield f"the personal part {seq} belongs to no entry"
+        for table in ("entries", "personal"):
+            if self.rows(f"PRAGMA integrity_check({table})") != [("ok",)]:
+                yield f"the table {table} is damaged, or disagrees with its indexes"
+
     def _body(self, source: str, key: str | int) -> bytes | None:
         found = self.rows(f"SELECT CAST(body AS BLOB) FROM {source}", key)
         return found[0][0] if found else None
@@ -140,33 +178,23 @@ class LocalStore:
     def _scan(
         self,
         log: str,
-        conditions: Sequence[str],
-        values: Sequence[Any],
+        conditions: Sequence[Condition],
         *,
         after: int | None = None,
         newest_first: bool = False,
-        sieve: Callable[[bytes], bool] | None = None,
+        select: str = sql.SELECT,
     ) -> Iterator[Entry]:
         beyond, order = ("seq < ?", "DESC") if newest_first else ("seq > ?", "ASC")
 
         def some(connection: Connection) -> tuple[list[Entry], bool]:
             self.require(log)
-            where = " AND ".join([*conditions, "? IS NULL" if after is None else beyond])
-            sql = f"{_SELECT} WHERE {where} ORDER BY seq {order}"
-            entries, size = [], 0
-            try:
-                with closing(connection.execute(sql, (*values, after))) as rows:
-                    for row in rows:
-                        if sieve is None or sieve(row[3]):
-                            entries.append(Entry(log, row[0], row[1], row[2], row[3], row[4:]))
-                            size += len(row[3])
-                            if size > _BYTES_AT_A_TIME:
-                                return entries, True
-            except DatabaseError:
-                if not entries:
-                    raise
-                return entries, True  # the next read fails at the damaged row itself
-            return entries, False
+            # First, since SQLite seeks by the first bound that it is given on each side.
+            rest = Condition("true") if after is None else Condition(beyond, (after,))
+            where = " AND ".join(condition.sql for condition in (rest, *conditions))
+            values = [value for condition in (rest, *conditions) for value in condition.values]
+            source = sql.SELECT_FORMAT_1 if schema.version(connection) == 1 else select
+            statement = f"{source} WHERE {where} ORDER BY seq {order}"
+            return _first_entries(connection, log, statement, values)
 
         has_more = True
         while has_more:
@@ -175,29 +203,20 @@ class LocalStore:
             after = entries[-1].seq if entries else after
 
 
-def _telling_part(record_id: str) -> str:
-    """A piece of the id that JSON and GLOB both take literally.
-
-    GLOB leaps from one occurrence of its first character to the next, so a rare one is best.
-    """
-    piece = max(re.split(r'[\x00-\x1f"\\*?\[]', printable(record_id)), key=len)[-32:]
-    from_rare = re.search(r"[^a-z0-9_:,].{7,}", piece)
-    return from_rare[0] if from_rare else piece
-
-
-def _may_hold(record_id: str, ending: bytes) -> Callable[[bytes], bool]:
-    """A test of an entry's ids, as bytes. It spares parsing all that have "42" somewhere."""
-    text = printable(record_id)
-    quoted, bare = dump(text), text.encode()
-    as_value = re.compile(rb"[\[,]%b[\],]" % re.escape(bare))
-
-    def test(body: bytes) -> bool:
-        ids = body[body.find(IDS_MEMBER) :]
-        return quoted in ids or ending in ids or (bare in ids and bool(as_value.search(ids)))
-
-    return test
-
-
-def _holds(record_id: str, entry: Entry) -> bool:
-    with reading(entry):
-        return bool(positions_of(record_id, entry.document()))
+def _first_entries(
+    connection: Connection, log: str, statement: str, values: Sequence[Any]
+) -> tuple[list[Entry], bool]:
+    """As many as are read at a time, and whether there may be more."""
+    entries, size = [], 0
+    try:
+        with closing(connection.execute(statement, values)) as found:
+            for row in found:
+                entries.append(Entry._make((log, *row[:7], row[7:])))
+                size += len(row[3])
+                if size > _BYTES_AT_A_TIME:
+                    return entries, True
+    except DatabaseError:
+        if not entries:
+            raise
+        return entries, True  # the next read fails at the damaged row itself
+    return entries, False

@@ -1,17 +1,20 @@
-"""Retention: removes the start of a log, and records that in the chain."""
+"""Retention: removes the start of a log, or old captures, and records that in the chain."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from sieveline.audit.log.chain import Checkpoint, sha256
-from sieveline.audit.log.entry import encode_prune
+from sieveline.audit.log import format_1
+from sieveline.audit.log.acts import PRUNE, PRUNE_CAPTURES, Author, encode_act
+from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.encoding import NewEntry
 from sieveline.audit.log.local import SHIP_CURSOR, LocalStore
-from sieveline.audit.log.schema import Labels, NewEntry, extend
+from sieveline.audit.log.signing import Signer
 from sieveline.audit.log.verify import verify
-from sieveline.engine.ids import audit_key
+from sieveline.audit.times import iso_time
 from sieveline.errors import AuditError
 
 # One transaction removes no more than this, because writers wait for it.
@@ -30,18 +33,14 @@ class Pruned(NamedTuple):
 def prune(
     store: LocalStore,
     before_ns: int,
+    author: Author | None = None,
     *,
     dry_run: bool = False,
     advance: Callable[[], None] = lambda: None,
+    public_keys: frozenset[str] = frozenset(),
 ) -> Pruned:
     """Removes entries from the start, up to the first that is not older than `before_ns`."""
-    verdict = verify(store, advance=advance)
-    if not verdict.intact:
-        # Pruning would wipe out the evidence, and leave a log that verifies.
-        faults = [*(fault.text for log in verdict.logs for fault in log.faults), *verdict.faults]
-        raise AuditError(f"nothing was pruned, because the log does not verify: {faults[0]}")
-    [found] = verdict.logs
-    head = Checkpoint.parse(found.head or "")
+    head = _verified_head(store, advance, public_keys)
     before_ns = min(before_ns, time.time_ns())
     [(first_new, old)] = store.rows(
         "SELECT min(seq) FILTER (WHERE time_ns >= ?), count(*) FILTER (WHERE time_ns < ?) "
@@ -55,10 +54,72 @@ def prune(
     if dry_run:
         [(removed,)] = store.rows("SELECT count(*) FROM entries WHERE seq <= ?", last)
         return Pruned(removed, old - removed, held_by, None, True)
-    while done := store.database.write(partial(_remove_some, store, head.log, last, before_ns)):
+    record = partial(encode_act, PRUNE, author or Author(), before=iso_time(before_ns))
+    while done := store.database.write(partial(_remove_some, store, head.log, last, record)):
         removed, checkpoint = removed + done[0], done[1]
         time.sleep(0.01)  # lets waiting writers in
-    return Pruned(removed, old - removed, held_by, checkpoint, _empty_journal(store))
+    return Pruned(removed, old - removed, held_by, checkpoint, store.empty_journal())
+
+
+def prune_captures(
+    store: LocalStore,
+    before_ns: int,
+    author: Author | None = None,
+    *,
+    dry_run: bool = False,
+    advance: Callable[[], None] = lambda: None,
+    public_keys: frozenset[str] = frozenset(),
+) -> Pruned:
+    """Removes the captures of runs that are older than `before_ns`, and keeps their entries."""
+    head = _verified_head(store, advance, public_keys)
+    before_ns = min(before_ns, time.time_ns())
+    going = store.rows(
+        "SELECT seq, length(c.body) FROM captures c CROSS JOIN entries USING (seq) "
+        "WHERE time_ns < ? AND seq <= ? ORDER BY seq",
+        before_ns,
+        head.seq,
+    )
+    if dry_run or not going:
+        return Pruned(len(going), 0, None, None, dry_run or store.empty_journal())
+    facts = {"before": iso_time(before_ns), "before_ns": before_ns, "last_seq": going[-1][0]}
+    checkpoint = store.record(head.log, encode_act(PRUNE_CAPTURES, author or Author(), **facts))
+    remaining = iter(going)
+    while some := _one_transaction_of(remaining):
+        store.database.write(partial(_remove_captures, store, head.log, some))
+        time.sleep(0.01)
+    return Pruned(len(going), 0, None, checkpoint, store.empty_journal())
+
+
+def _verified_head(
+    store: LocalStore, advance: Callable[[], None], public_keys: frozenset[str]
+) -> Checkpoint:
+    """Pruning a log that was altered would wipe out the evidence, and leave one that verifies."""
+    verdict = verify(store, advance=advance, public_keys=public_keys)
+    if verdict.status == "altered":
+        fault = verdict.all_faults[0]
+        raise AuditError(f"nothing was pruned, because the log does not verify: {fault}")
+    [found] = verdict.logs
+    if found.unsigned and not format_1.is_checkable(found.log, store.keyring):
+        raise AuditError(f"nothing was pruned, because the log is unchecked: {found.unchecked[0]}")
+    return Checkpoint.parse(found.head or "")
+
+
+def _one_transaction_of(sizes: Iterable[tuple[int, int]]) -> list[int]:
+    """The first of these entries' numbers, given each with its size."""
+    numbers, room = [], MOST_BYTES
+    for seq, size in islice(sizes, MOST_ENTRIES):
+        numbers.append(seq)
+        room -= size
+        if room < 0:
+            break
+    return numbers
+
+
+def _remove_captures(
+    store: LocalStore, log: str, numbers: list[int], connection: Connection
+) -> None:
+    store.require(log)
+    connection.executemany("DELETE FROM captures WHERE seq = ?", zip(numbers))
 
 
 def _limit(last: int, connection: Connection) -> tuple[int, str | None]:
@@ -71,31 +132,26 @@ def _limit(last: int, connection: Connection) -> tuple[int, str | None]:
 
 
 def _remove_some(
-    store: LocalStore, log: str, last: int, before_ns: int, connection: Connection
+    store: LocalStore, log: str, last: int, record: Callable[..., NewEntry], connection: Connection
 ) -> tuple[int, str] | None:
     store.require(log)
-    rows = connection.execute(
-        "SELECT seq, hash, length(e.body) + coalesce(length(c.body), 0) "
-        "FROM entries e LEFT JOIN captures c USING (seq) WHERE seq <= ? ORDER BY seq LIMIT ?",
-        (_limit(last, connection)[0], MOST_ENTRIES),  # shipping may have begun since
+    sizes = connection.execute(
+        "SELECT seq, length(e.body) + coalesce(length(c.body), 0) "
+        "FROM entries e LEFT JOIN captures c USING (seq) WHERE seq <= ? ORDER BY seq",
+        (_limit(last, connection)[0],),  # shipping may have begun since
     )
-    going: list[Checkpoint] = []
-    room = MOST_BYTES
-    for seq, entry_hash, size in rows:
-        going.append(Checkpoint(log, seq, entry_hash))
-        if (room := room - size) < 0:
-            break
-    rows.close()
+    going = _one_transaction_of(sizes)
+    sizes.close()
     if not going:
         return None
-    now = time.time_ns()
-    body = encode_prune(now, before_ns, going[0].seq, going[-1])
-    [checkpoint] = extend(connection, log, audit_key(), [NewEntry(Labels(now), body, sha256(body))])
+    [(last_hash,)] = connection.execute("SELECT hash FROM entries WHERE seq = ?", going[-1:])
+    act = record(first_seq=going[0], last_seq=going[-1], last_hash=last_hash)
+    [checkpoint] = Signer().extend(connection, log, [act])
     policies = connection.execute(
-        "SELECT DISTINCT policy FROM entries WHERE seq <= ?", (going[-1].seq,)
+        "SELECT DISTINCT policy FROM entries WHERE seq <= ?", going[-1:]
     ).fetchall()
-    for table in ("entries", "captures"):
-        connection.execute(f"DELETE FROM {table} WHERE seq <= ?", (going[-1].seq,))
+    for table in ("entries", "personal", "captures"):
+        connection.execute(f"DELETE FROM {table} WHERE seq <= ?", going[-1:])
     _remove_unused(connection, {policy for (policy,) in policies} - {None})
     return len(going), checkpoint
 
@@ -106,13 +162,3 @@ def _remove_unused(connection: Connection, policies: set[str]) -> None:
         policies.difference_update(policy for (policy,) in some)
     rows.close()
     connection.executemany("DELETE FROM policies WHERE sha256 = ?", zip(policies))
-
-
-def _empty_journal(store: LocalStore) -> bool:
-    """Deleted rows are overwritten with zeros, but only once the journal has been applied."""
-    deadline = time.monotonic() + 5
-    while store.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.002)
-    return True

@@ -1,17 +1,16 @@
-"""The tables of a log file of format 1, and the one way to add to its chain."""
+"""The tables of a log file, and the step from format 1 to format 2."""
 
-from collections.abc import Iterable
+import sqlite3
+from contextlib import closing
 from sqlite3 import Connection
-from typing import NamedTuple
 
-from sieveline.audit.log.chain import START, Checkpoint, link, new_log_id
-from sieveline.audit.log.entry import FORMAT, RUN, Document, StoredPolicy
+from sieveline.audit.log.chain import START, Checkpoint, new_log_id
+from sieveline.audit.log.entry import FORMAT
 from sieveline.errors import AuditError
 
 APPLICATION_ID = int.from_bytes(b"SvLn")
 
-# No index on entries: queries scan the very rows that `verify` checks.
-TABLES = (
+_FORMAT_1 = (
     "CREATE TABLE log (id TEXT NOT NULL)",
     "CREATE TABLE entries (seq INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, run_id TEXT, "
     "tool TEXT, tenant TEXT, policy TEXT, prev TEXT NOT NULL, hash TEXT NOT NULL, "
@@ -20,80 +19,82 @@ TABLES = (
     "CREATE TABLE captures (seq INTEGER PRIMARY KEY, body TEXT NOT NULL)",
     "CREATE TABLE cursors (name TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
 )
-
-
-class Labels(NamedTuple):
-    """The columns that repeat parts of an entry's body, for queries."""
-
-    time_ns: int
-    run_id: str | None = None
-    tool: str | None = None
-    tenant: str | None = None
-    policy: str | None = None
-
-
-class NewEntry(NamedTuple):
-    labels: Labels
-    body: bytes
-    body_sha256: str  # worked out beforehand, so that other writers do not wait for it
-    policy: StoredPolicy | None = None
-    capture: bytes | None = None
-
-
-def labels_of(document: Document) -> Labels:
-    if document["kind"] != RUN:
-        return Labels(document["time_ns"])
-    named = (document[name] for name in ("time_ns", "run_id", "tool", "tenant"))
-    return Labels._make((*named, document["policy"]["sha256"]))
+# Each index that a run is in costs its commit a page, so a run is in one at most.
+_TO_FORMAT_2 = (
+    "ALTER TABLE entries ADD COLUMN agent TEXT",
+    "ALTER TABLE entries ADD COLUMN trace_id TEXT",
+    "ALTER TABLE entries ADD COLUMN shadow_of TEXT",
+    "ALTER TABLE entries ADD COLUMN hits INTEGER",
+    "ALTER TABLE entries ADD COLUMN tool_error INTEGER",
+    "ALTER TABLE entries ADD COLUMN key TEXT",
+    "ALTER TABLE entries ADD COLUMN signature TEXT",
+    "CREATE TABLE personal (seq INTEGER PRIMARY KEY, user TEXT, session TEXT, body TEXT NOT NULL)",
+    "CREATE INDEX by_user ON personal (user) WHERE user IS NOT NULL",
+    "CREATE INDEX acts ON entries (seq) WHERE run_id IS NULL",
+    "CREATE INDEX unsigned ON entries (seq) WHERE key IS NULL",
+    f"PRAGMA user_version = {FORMAT}",
+)
 
 
 def is_blank(connection: Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_master").fetchall() == []
 
 
-def create(connection: Connection, key: bytes | None) -> None:
-    for table in TABLES:
-        connection.execute(table)
-    connection.execute("INSERT INTO log VALUES (?)", (new_log_id(key),))
+def create(connection: Connection) -> None:
+    for statement in (*_FORMAT_1, *_TO_FORMAT_2):
+        connection.execute(statement)
+    connection.execute("INSERT INTO log VALUES (?)", (new_log_id(),))
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def upgrade(connection: Connection) -> None:
+    """Within the caller's transaction. No row changes, and writers of format 1 are shut out."""
+    if version(connection) == 1:
+        for statement in _TO_FORMAT_2:
+            connection.execute(statement)
+
+
+def version(connection: Connection) -> int:
+    [(found,)] = connection.execute("PRAGMA user_version")
+    return int(found)
 
 
 def identity(connection: Connection) -> str:
     """The log's id, if this is a log that this version can read."""
     [(application,)] = connection.execute("PRAGMA application_id")
-    [(version,)] = connection.execute("PRAGMA user_version")
     if application != APPLICATION_ID:
         raise AuditError("it is empty" if is_blank(connection) else "it is another program's file")
-    if version != FORMAT:
+    if version(connection) not in (1, FORMAT):
         raise AuditError(
-            f"it is of format {version}, and this version knows format {FORMAT}; upgrade sieveline"
+            f"it is of format {version(connection)}, and this version knows formats up to "
+            f"{FORMAT}; upgrade sieveline"
         )
     [(log,)] = connection.execute("SELECT coalesce(group_concat(id), '') FROM log")
     return str(log)
 
 
-def extend(
-    connection: Connection, log: str, key: bytes | None, entries: Iterable[NewEntry]
-) -> list[str]:
-    """Adds entries within the caller's transaction, and returns their checkpoints."""
+def head(connection: Connection, log: str) -> Checkpoint:
     last = connection.execute("SELECT seq, hash FROM entries ORDER BY seq DESC LIMIT 1").fetchall()
-    seq, head = last[0] if last else (0, START)
-    checkpoints = []
-    for labels, body, body_sha256, policy, capture in entries:
-        seq += 1
-        prev, head = head, link(log, seq, head, body_sha256, key)
-        connection.execute(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
-            (seq, *labels, prev, head, body),
-        )
-        if policy and not _has_policy(connection, policy.sha256):
-            connection.execute("INSERT INTO policies VALUES (?, CAST(? AS TEXT))", policy)
-        if capture:
-            connection.execute("REPLACE INTO captures VALUES (?, CAST(? AS TEXT))", (seq, capture))
-        checkpoints.append(str(Checkpoint(log, seq, head)))
-    return checkpoints
+    return Checkpoint(log, *last[0]) if last else Checkpoint(log, 0, START)
 
 
-def _has_policy(connection: Connection, sha256: str) -> bool:
-    return bool(connection.execute("SELECT 1 FROM policies WHERE sha256 = ?", (sha256,)).fetchall())
+def has_entry(connection: sqlite3.Connection, entry: Checkpoint) -> bool:
+    """Whether it is there, or was pruned."""
+    if identity(connection) != entry.log:
+        return False
+    [(first,)] = connection.execute("SELECT min(seq) FROM entries")
+    found = connection.execute("SELECT hash FROM entries WHERE seq = ?", (entry.seq,)).fetchall()
+    return entry.seq == 0 or found == [(entry.hash,)] or (first is not None and first > entry.seq)
+
+
+def is_as_made(connection: Connection) -> bool:
+    """A view, trigger or other index could show a query something that was not verified."""
+    with closing(sqlite3.connect(":memory:")) as model:
+        for statement in _FORMAT_1 if version(connection) == 1 else (*_FORMAT_1, *_TO_FORMAT_2):
+            model.execute(statement)
+        return _definitions(connection) == _definitions(model)
+
+
+def _definitions(connection: Connection) -> list[str]:
+    found = connection.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+    return sorted(sql for (sql,) in found if not sql.startswith("CREATE TABLE sqlite_stat"))

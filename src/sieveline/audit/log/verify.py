@@ -2,118 +2,108 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from sieveline.audit.log.chain import START, Checkpoint, is_keyed, key_fault, link, sha256
-from sieveline.audit.log.entry import PRUNE, RUN, Entry, reading
+from sieveline.audit.log import format_1
+from sieveline.audit.log.acts import ERASE, PRUNE, PRUNE_CAPTURES, ROTATE, is_act
+from sieveline.audit.log.chain import START, Checkpoint
+from sieveline.audit.log.entry import FORMAT, RUN, DamagedLog, Document, Entry, reading
+from sieveline.audit.log.integrity import (
+    PartsCheck,
+    has_own_personal_part,
+)
+from sieveline.audit.log.keys import short
 from sieveline.audit.log.store import Store
-from sieveline.engine.ids import audit_key
+from sieveline.audit.log.trust import Trust
+from sieveline.audit.log.verdict import (
+    Fault,
+    KeyUse,
+    LogVerdict,
+    Pruning,
+    Verdict,
+    entries_from,
+)
+from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError
-
-MOST_FAULTS = 20  # for each log; the rest are only counted
-
-
-class Fault(NamedTuple):
-    seq: int | None  # the first entry that it concerns, if it concerns any
-    text: str
-
-
-class Pruning(NamedTuple):
-    """The record that accounts for the missing start of a log."""
-
-    seq: int
-    time: str
-    before: str
-    last_seq: int
-
-
-@dataclass
-class LogVerdict:
-    log: str
-    entries: int = 0
-    runs: int = 0
-    first_seq: int | None = None
-    head: str | None = None  # the checkpoint of the last entry
-    pruned: Pruning | None = None
-    confirmed: int = 0  # how many of the given checkpoints hold
-    faults: list[Fault] = field(default_factory=list)  # the earliest entry first
-    fault_count: int = 0
-
-    @property
-    def keyed(self) -> bool:
-        return is_keyed(self.log)
-
-
-class Verdict(NamedTuple):
-    logs: list[LogVerdict]
-    faults: list[str]  # those that belong to no one log
-
-    @property
-    def intact(self) -> bool:
-        return not self.faults and not any(log.faults for log in self.logs)
 
 
 def verify(
-    store: Store, checkpoints: Iterable[Checkpoint] = (), advance: Callable[[], None] = lambda: None
+    store: Store,
+    checkpoints: Iterable[Checkpoint] = (),
+    advance: Callable[[], None] = lambda: None,
+    public_keys: frozenset[str] = frozenset(),
 ) -> Verdict:
-    """Checks every log, with the key in SIEVELINE_AUDIT_KEY if there is one.
+    """Checks every log against `public_keys`, or else against the keys at hand.
 
     `advance` is called for each entry read.
     """
-    given: defaultdict[str, list[Checkpoint]] = defaultdict(list)
-    for checkpoint in dict.fromkeys(checkpoints):
-        given[checkpoint.log].append(checkpoint)
-    logs = store.logs()
-    faults = [
-        f"a checkpoint names log {log}, which is not here: it was removed or replaced"
-        for log in sorted(set(given) - set(logs))
-    ]
-    verdicts = [_verify_log(store, log, given[log], advance) for log in logs]
+    given = list(dict.fromkeys(checkpoints))
     try:
-        faults += store.faults()
+        while True:
+            acts = _latest_acts(store)
+            verdict = _verify_once(store, given, advance, public_keys)
+            # A prune, an erasure or a rotation during the walk can look like tampering.
+            if verdict.status != "altered" or acts == _latest_acts(store):
+                return verdict
+    except DamagedLog as error:
+        return Verdict([], [str(error)], [])
+
+
+def _latest_acts(store: Store) -> list[str]:
+    kinds = PRUNE, PRUNE_CAPTURES, ERASE, ROTATE
+    return [act.entry.checkpoint for kind in kinds for act in store.acts(kind)]
+
+
+def _verify_once(
+    store: Store,
+    checkpoints: Sequence[Checkpoint],
+    advance: Callable[[], None],
+    public_keys: frozenset[str],
+) -> Verdict:
+    by_log: defaultdict[str, list[Checkpoint]] = defaultdict(list)
+    for checkpoint in checkpoints:
+        by_log[checkpoint.log].append(checkpoint)
+    logs, verdict = store.logs(), Verdict([], [], [])
+    for log in sorted(set(by_log) - set(logs)):
+        if store.is_excerpt:
+            verdict.unchecked.append(f"a checkpoint names log {log}, which is not in this export")
+        else:
+            text = f"a checkpoint names log {log}, which is not here: it was removed or replaced"
+            verdict.faults.append(text)
+    trust, parts = Trust(store, public_keys), PartsCheck(store)
+    for log in logs:
+        verdict.logs.append(_Walk(store, log, trust, parts, by_log[log]).verdict(advance))
+    if store.export_key:
+        faults, unchecked = trust.judge_export(store.export_key, verdict.logs)
+        verdict.faults.extend(faults)
+        verdict.unchecked.extend(unchecked)
+    try:
+        verdict.faults.extend(store.faults())
+    except DamagedLog as error:
+        verdict.faults.append(str(error))
     except AuditError as error:
-        faults.append(str(error))
-    return Verdict(verdicts, faults)
-
-
-def has_own_hash(entry: Entry, key: bytes | None) -> bool:
-    return entry.hash == link(entry.log, entry.seq, entry.prev, sha256(entry.body), key)
-
-
-def _verify_log(
-    store: Store, log: str, checkpoints: Sequence[Checkpoint], advance: Callable[[], None]
-) -> LogVerdict:
-    key = audit_key()
-    if fault := key_fault(log, key):
-        hint = "" if is_keyed(log) else "; if it should be, it was rewritten without the key"
-        return LogVerdict(log, faults=[Fault(None, fault + hint)], fault_count=1)
-    while True:
-        verdict = _Walk(store, log, key, checkpoints).verdict(advance)
-        if not verdict.faults or not _was_pruned_meanwhile(store, verdict):
-            return verdict
-
-
-def _was_pruned_meanwhile(store: Store, verdict: LogVerdict) -> bool:
-    try:
-        first = next(store.entries(verdict.log), None)
-    except AuditError:
-        return False
-    return first is not None and verdict.first_seq is not None and first.seq > verdict.first_seq
+        verdict.unchecked.append(str(error))
+    return verdict
 
 
 class _Walk:
     def __init__(
-        self, store: Store, log: str, key: bytes | None, checkpoints: Sequence[Checkpoint]
+        self,
+        store: Store,
+        log: str,
+        trust: Trust,
+        parts: PartsCheck,
+        checkpoints: Sequence[Checkpoint],
     ) -> None:
         self._store = store
-        self._key = key
+        self._trust = trust
+        self._retired = trust.retirements(log)
+        self._parts = parts
         self._checkpoints = checkpoints
         self._found = LogVerdict(log)
+        self._keys: dict[str, KeyUse] = {}
         self._last = Checkpoint(log, 0, START)
         self._start = self._last  # what the first entry that is there says came before it
         self._hashes: dict[int, str | None] = dict.fromkeys(c.seq for c in checkpoints)
-        self._policies: set[str] = set()
 
     def verdict(self, advance: Callable[[], None]) -> LogVerdict:
         found = self._found
@@ -121,18 +111,34 @@ class _Walk:
             for entry in self._store.entries(found.log):
                 self._visit(entry)
                 advance()
-        except AuditError as error:
+        except DamagedLog as error:
             seq = self._last.seq
-            self._fault(seq + 1, f"it cannot be checked past entry {seq}: {error}")
+            found.add_fault(seq + 1, f"it is damaged after entry {seq}: {error}")
+        except AuditError as error:
+            found.unchecked.append(f"it cannot be read past entry {self._last.seq}: {error}")
         else:
-            if self._start.seq > 0 and found.pruned is None:
-                text = f"{_missing(1, self._start.seq)}, and no prune accounts for that"
-                found.faults.insert(0, Fault(1, text))
-                found.fault_count += 1
-            for checkpoint in self._checkpoints:
-                self._confirm(checkpoint)
+            self._conclude()
         found.head = str(self._last)
         return found
+
+    def _conclude(self) -> None:
+        found, is_whole = self._found, not self._store.is_excerpt
+        if is_whole and self._start.seq > 0 and found.pruned is None:
+            text = f"{entries_from(1, self._start.seq)} missing, and no prune accounts for that"
+            found.faults.insert(0, Fault(1, text))
+            found.fault_count += 1
+        if (
+            is_whole
+            and found.unsigned
+            and not format_1.is_checkable(found.log, self._store.keyring)
+        ):
+            found.unchecked.append(
+                f"its entries of format 1 are keyed, and {KEY_VARIABLE} is not set to their key"
+            )
+        confirmed = [c.seq for c in self._checkpoints if self._confirm(c)]
+        found.confirmed = len(confirmed)
+        found.keys = list(self._keys.values())
+        self._trust.judge(found, max(confirmed, default=0))
 
     def _visit(self, entry: Entry) -> None:
         found, last = self._found, self._last
@@ -140,77 +146,79 @@ class _Walk:
             found.first_seq = entry.seq
             if entry.seq > 1:
                 last = self._start = Checkpoint(entry.log, entry.seq - 1, entry.prev)
-        if entry.seq > last.seq + 1:
-            self._fault(last.seq + 1, _missing(last.seq + 1, entry.seq - 1))
-        if not has_own_hash(entry, self._key):
-            fault: str | None = "it was changed, moved or inserted: its hash does not match"
-        elif entry.seq <= last.seq:
-            fault = "it is out of sequence"
-        elif entry.seq == last.seq + 1 and entry.prev != last.hash and not self._is_bad(last.seq):
-            fault = f"it does not follow from entry {last.seq}: one of the two was replaced"
-        else:
-            fault = self._fault_in_body(entry)
+        if entry.seq > last.seq + 1 and not self._store.is_excerpt:
+            found.add_fault(last.seq + 1, f"{entries_from(last.seq + 1, entry.seq - 1)} missing")
+        fault = self._parts.fault_in_link(entry) or self._fault_in_signer(entry)
+        fault = fault or self._fault_in_order(entry, last) or self._fault_in_body(entry)
         if fault:
-            self._fault(entry.seq, f"entry {entry.seq}: {fault}")
+            found.add_fault(entry.seq, f"entry {entry.seq}: {fault}")
         if entry.seq in self._hashes:
             self._hashes[entry.seq] = entry.hash
         found.entries += 1
         self._last = Checkpoint(entry.log, entry.seq, entry.hash)
 
+    def _fault_in_signer(self, entry: Entry) -> str | None:
+        if entry.key is None:
+            self._found.unsigned += 1
+            return "it is not signed, and follows entries that are" if self._keys else None
+        use = self._keys.setdefault(entry.key, KeyUse(entry.key, entry.seq, entry.seq))
+        use.last_seq, use.entries = entry.seq, use.entries + 1
+        retired_at = self._retired.get(entry.key, entry.seq)
+        if entry.seq > retired_at:
+            return f"its key {short(entry.key)} was retired at entry {retired_at}"
+        return None
+
+    def _fault_in_order(self, entry: Entry, last: Checkpoint) -> str | None:
+        if entry.seq <= last.seq:
+            return "it is out of sequence"
+        faults = self._found.faults
+        follows_a_fault = bool(faults) and faults[-1].seq == last.seq
+        if entry.seq == last.seq + 1 and entry.prev != last.hash and not follows_a_fault:
+            return f"it does not follow from entry {last.seq}: one of the two was replaced"
+        return None
+
     def _fault_in_body(self, entry: Entry) -> str | None:
+        if not has_own_personal_part(entry):
+            return "its personal part was changed"
         try:
             document = entry.document()
             with reading(entry):
+                if document["format"] != (1 if entry.key is None else FORMAT):
+                    return "its signature was removed or added"
                 fault = self._store.fault_in(entry, document)
                 if document["kind"] == RUN:
                     self._found.runs += 1
-                    return self._fault_in_policy(**document["policy"]) or fault
-                if document["kind"] != PRUNE:
-                    return "it is of an unknown kind"
-                if (document["last_seq"], document["last_hash"]) == self._start[1:]:
-                    facts = document["time"], document["before"], document["last_seq"]
-                    self._found.pruned = Pruning(entry.seq, *facts)
-                return fault
-        except AuditError as error:
+                    self._found.erased += document["erased"]
+                    return self._parts.fault_in_run(entry, document) or fault
+                return self._fault_in_act(entry, document) or fault
+        except DamagedLog as error:
             return str(error)
 
-    def _fault_in_policy(self, fingerprint: str, **policy: str) -> str | None:
-        digest = policy["sha256"]
-        if digest in self._policies:
-            return None
-        self._policies.add(digest)
-        body = self._store.policy(digest)
-        if body is None:
-            return f"its policy {fingerprint} was removed"
-        return None if sha256(body) == digest else f"its policy {fingerprint} was changed"
+    def _fault_in_act(self, entry: Entry, document: Document) -> str | None:
+        if not is_act(document):
+            return "it is of an unknown kind"
+        is_prune = document["kind"] == PRUNE
+        if is_prune and (document["last_seq"], document["last_hash"]) == self._start[1:]:
+            facts = document["time"], document["before"], document["last_seq"]
+            self._found.pruned = Pruning(entry.seq, *facts)
+        return None
 
-    def _confirm(self, checkpoint: Checkpoint) -> None:
-        seq, start, last = checkpoint.seq, self._start, self._last
-        known = START if seq == 0 else start.hash if seq == start.seq else self._hashes[seq]
+    def _confirm(self, checkpoint: Checkpoint) -> bool:
+        found, seq, start, last = self._found, checkpoint.seq, self._start, self._last
+        known = {start.seq: start.hash, 0: START}.get(seq, self._hashes[seq])
         if known == checkpoint.hash:
-            self._found.confirmed += 1
-        elif seq > last.seq:
-            text = f"{_missing(last.seq + 1, seq)} from the end: the checkpoint is of entry {seq}"
-            self._fault(last.seq + 1, text)
-        elif known is not None:
+            return True
+        cannot = f"the checkpoint of entry {seq} cannot be confirmed, because that"
+        if known is not None:
             text = f"entry {seq} does not match its checkpoint: the log was rewritten up to there"
-            self._fault(seq, text)
-        elif seq < start.seq and self._found.pruned:
-            text = f"the checkpoint of entry {seq} cannot be confirmed, because that was pruned"
-            self._fault(seq, f"{text}; give one of entry {start.seq} or later")
+            found.add_fault(seq, text)
+        elif self._store.is_excerpt:
+            found.unchecked.append(f"{cannot} is not in this export")
+        elif seq > last.seq:
+            missing = f"{entries_from(last.seq + 1, seq)} missing from the end"
+            found.add_fault(last.seq + 1, f"{missing}: the checkpoint is of entry {seq}")
+        elif seq < start.seq and found.pruned:
+            found.unchecked.append(f"{cannot} was pruned; give one of entry {start.seq} or later")
         else:
-            self._fault(seq, f"the checkpoint's entry {seq} is missing")
-
-    def _is_bad(self, seq: int) -> bool:
-        return bool(self._found.faults) and self._found.faults[-1].seq == seq
-
-    def _fault(self, seq: int | None, text: str) -> None:
-        self._found.fault_count += 1
-        if len(self._found.faults) < MOST_FAULTS:
-            self._found.faults.append(Fault(seq, text))
-
-
-def _missing(first: int, last: int) -> str:
-    return (
-        f"entry {first} is missing" if first == last else f"entries {first} to {last} are missing"
-    )
+            found.add_fault(seq, f"the checkpoint's entry {seq} is missing")
+        return False

@@ -1,43 +1,26 @@
 """What `list`, `show` and `why` say about a run, as JSON values."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
-from sieveline.audit.log.chain import is_keyed, key_fault, sha256
-from sieveline.audit.log.entry import Entry, decode_run, parse_json, reading
-from sieveline.audit.log.store import Query, Store, positions_of
-from sieveline.audit.log.verify import has_own_hash
+from sieveline.audit.log.chain import sha256
+from sieveline.audit.log.entry import Document, Entry, decode_run, parse_json, reading
+from sieveline.audit.log.integrity import intact_capture, is_altered
+from sieveline.audit.log.keys import Keyring
+from sieveline.audit.log.query import Query, Search
+from sieveline.audit.log.store import Store
+from sieveline.audit.queries.gaps import pruned_period
 from sieveline.audit.times import iso_time
-from sieveline.engine.ids import audit_key
-from sieveline.engine.run import Fate, Receipt, Run
-from sieveline.errors import AuditError, InputError, PolicyError
+from sieveline.engine.run import ALLOWED, Hit, Run
+from sieveline.errors import AuditError
 
 Answer = dict[str, Any]
 
-# In observe mode these do not end the call: the result goes on as it came.
-_PASSED_OVER = (None, InputError.__name__, PolicyError.__name__)
-_AS_STORED = ("span_id", "tokenizer", "bindings", "id_field", "digests", "policy")
+WHO = ("tenant", "user", "session", "agent", "call", "service", "host")
 
-
-def actual_fates(run: Run) -> dict[int, Fate]:
-    """What really became of each record.
-
-    In observe mode all were delivered, and stage and reason say what would have happened.
-    """
-    fates = run.fates()
-    for position in range(run.records_in, len(run.ids)):  # made by a custom stage, then lost
-        fates.setdefault(position, Fate("unknown", None, "error" if run.error else "rebuilt"))
-    if not run.enforced and run.error in _PASSED_OVER:
-        return {position: Fate("delivered", *fate[1:]) for position, fate in fates.items()}
-    if run.error:
-        return {position: Fate("dropped", *fate[1:]) for position, fate in fates.items()}
-    return fates
-
-
-def is_altered(entry: Entry) -> bool | None:
-    """Whether the entry fails its own hash; None without the log's key."""
-    key = audit_key()
-    return None if key_fault(entry.log, key) else not has_own_hash(entry, key)
+_AS_STORED = ("span_id", "tokenizer", "bindings", "id_field", "digests", "captured", "policy")
 
 
 def intact_policy(store: Store, digest: str) -> Any:
@@ -46,27 +29,31 @@ def intact_policy(store: Store, digest: str) -> Any:
     return parse_json(body) if body and sha256(body) == digest else None
 
 
-def summary(entry: Entry) -> Answer:
-    with reading(entry):
-        return _summary(*decode_run(entry), entry)
-
-
-def run_in_full(entry: Entry) -> Answer:
-    """The summary, each stage and each record's fate, so that it needs nothing else to be read."""
+def summary(entry: Entry, keyring: Keyring) -> Answer:
     document = entry.document()
-    run, receipt = decode_run(entry, document)
+    run, _ = decode_run(entry, document)
+    with reading(entry):
+        return {**heading(run, entry, document, keyring), **_totals(run)}
+
+
+def run_in_full(entry: Entry, keyring: Keyring) -> Answer:
+    """The summary, the stages, the hits and each record's fate, to be read by itself."""
+    document = entry.document()
+    run, _ = decode_run(entry, document)
     with reading(entry):
         return {
-            **_summary(run, receipt, entry),
+            **heading(run, entry, document, keyring),
+            **_totals(run),
             **{name: document[name] for name in _AS_STORED},
             "stages": document["steps"],
-            "records": record_fates(run),
+            "hits": hits_of(run),
+            "records": record_fates(run, document=document),
         }
 
 
 def details(store: Store, entry: Entry) -> Answer:
     """The run in full, with its policy's description."""
-    run = run_in_full(entry)
+    run = run_in_full(entry, store.keyring)
     with reading(entry):
         description = intact_policy(store, run["policy"]["sha256"])
         return {
@@ -76,75 +63,80 @@ def details(store: Store, entry: Entry) -> Answer:
         }
 
 
-def why(store: Store, record_id: str, query: Query | None = None) -> list[Answer]:
-    """One answer for each time that the id was seen, oldest first."""
-    found = store.find((query or Query())._replace(record_id=record_id))
-    answers = [answer for entry in found for answer in _sightings(entry, record_id)]
+def passages(store: Store, entry: Entry) -> dict[str, str] | None:
+    """The text of a run's hits, by digest. None if the store has no intact capture of it."""
+    with reading(entry):
+        capture = intact_capture(store, entry, entry.document())
+        return dict(parse_json(capture).get("passages", {})) if capture else None
+
+
+def why(store: Store, record_id: str | None, query: Query | None = None) -> list[Answer]:
+    """One answer for each time that the id was seen, oldest first. None stands for every id."""
+    query = (query or Query(shadow=False))._replace(record_id=record_id)
+    search = Search(query, store.keyring)
+    answers = [a for entry in store.find(query) for a in _sightings(entry, search, store.keyring)]
     return sorted(answers, key=lambda answer: (answer["time"], answer["run_id"]))
 
 
-def missing_key(store: Store) -> str | None:
-    """Why cleaned ids cannot be found, nor entries checked, in some log of the store."""
-    return next(
-        filter(None, (key_fault(log, audit_key()) for log in filter(is_keyed, store.logs()))), None
-    )
+def runs_named(store: Store, name: str, query: Query | None = None) -> list[Entry]:
+    """The one run whose id starts with `name`, or else the runs of the trace with that id."""
+    query, digits = query or Query(), name.strip().lower()
+    found = list(islice(store.find(query._replace(run_prefix=digits)), 2))
+    if len(found) > 1:
+        raise AuditError(f"several runs have an id that starts with {name!r}; give more of it")
+    is_whole_id = re.fullmatch("[0-9a-f]{32}", digits)
+    if not found and is_whole_id:
+        found = list(store.find(query._replace(trace_id=digits)))
+    if found:
+        return found
+    text = f"no run in {store.location} has an id that starts with {name!r}"
+    text += ", or that trace id" if is_whole_id else ""
+    raise AuditError(". ".join(filter(None, (text, pruned_period(store, query)))))
 
 
-def one_run(store: Store, run_prefix: str, query: Query | None = None) -> Entry:
-    found = store.find((query or Query())._replace(run_prefix=run_prefix.strip().lower()))
-    first, second = next(found, None), next(found, None)
-    if first is None:
-        raise AuditError(f"no run in {store.location} has an id that starts with {run_prefix!r}")
-    if second is not None:
-        raise AuditError(
-            f"several runs have an id that starts with {run_prefix!r}; give more of it"
-        )
-    return first
+def one_run(store: Store, name: str, query: Query | None = None) -> Entry:
+    found = runs_named(store, name, query)
+    if len(found) > 1:
+        raise AuditError(f"the trace {name!r} has several runs; `sieveline audit show` names them")
+    return found[0]
 
 
-def _heading(run: Run, entry: Entry) -> Answer:
+def heading(run: Run, entry: Entry, document: Document, keyring: Keyring) -> Answer:
+    """What every answer says about its run."""
     return {
         "run_id": run.id,
         "time": iso_time(run.start_ns),
         "tool": run.tool,
-        "tenant": run.tenant,
+        **{name: document[name] for name in WHO},
+        "erased": document["erased"],
         "fingerprint": run.policy.fingerprint,
         "policy_name": run.policy.name,
         "enforced": run.enforced,
+        "shadow_of": run.shadow_of,
         "error": run.error,
+        "tool_error": run.tool_error,
+        "trace_id": document["trace_id"],
         "checkpoint": entry.checkpoint,
-        "altered": is_altered(entry),
+        "altered": is_altered(entry, keyring),
     }
 
 
-def _summary(run: Run, receipt: Receipt, entry: Entry) -> Answer:
-    return {
-        **_heading(run, entry),
-        "records_in": run.records_in,
-        "records_out": run.records_out,
-        "tokens_before": run.tokens_before,
-        "tokens_after": run.tokens_after,
-        "quarantine_hits": len(run.hits),
-        "trace_id": receipt.trace_id,
-    }
+def hits_of(run: Run) -> list[Answer]:
+    """Each hit, be it in a record or outside them, and those that the policy excepts too."""
+    return [_hit(run, step.stage, hit) for step in run.steps for hit in step.hits]
 
 
-def _sightings(entry: Entry, record_id: str) -> Iterator[Answer]:
-    document = entry.document()
-    run, _ = decode_run(entry, document)
-    with reading(entry):
-        heading, positions = _heading(run, entry), positions_of(record_id, document)
-        yield from ({**heading, **record} for record in record_fates(run, positions))
-
-
-def record_fates(run: Run, positions: Iterable[int] | None = None) -> list[Answer]:
-    """What became of each record, or of those at `positions`."""
-    fates = actual_fates(run)
+def record_fates(
+    run: Run, positions: Iterable[int] | None = None, document: Document | None = None
+) -> list[Answer]:
+    """What became of each record, or of those at `positions`. `document` has their digests."""
+    fates = run.fates()
     if positions is not None:
         fates = {position: fates[position] for position in positions}
     rules: dict[int | None, list[str]] = {}
     for hit in run.hits:
         rules.setdefault(hit.position, []).append(hit.rule)
+    digests = text_digests(document) if document else {}
     return [
         {
             "id": run.id_at(position),
@@ -156,6 +148,46 @@ def record_fates(run: Run, positions: Iterable[int] | None = None) -> list[Answe
             "duplicate_of_id": run.id_at(fate.duplicate_of),
             "changes": list(fate.changes),
             "rules": sorted(set(rules.get(position, ()))),
+            "digest": digests.get(position),
         }
         for position, fate in fates.items()
     ]
+
+
+def text_digests(document: Document) -> dict[int, str]:
+    """By position."""
+    return dict(zip(document["texts"]["positions"], document["texts"]["digests"], strict=True))
+
+
+def _totals(run: Run) -> Answer:
+    excepted = sum(hit.action == ALLOWED for step in run.steps for hit in step.hits)
+    return {
+        "records_in": run.records_in,
+        "records_out": run.records_out,
+        "tokens_before": run.tokens_before,
+        "tokens_after": run.tokens_after,
+        "quarantine_hits": len(run.hits),
+        "allowed_hits": excepted,
+    }
+
+
+def _hit(run: Run, stage: str, hit: Hit) -> Answer:
+    return {
+        "id": run.id_at(hit.position),
+        "position": hit.position,
+        "stage": stage,
+        "rule": hit.rule,
+        "field": hit.field,
+        "lines": hit.lines and list(hit.lines),
+        "action": hit.action,
+        "digest": hit.digest,
+    }
+
+
+def _sightings(entry: Entry, search: Search, keyring: Keyring) -> Iterator[Answer]:
+    document = entry.document()
+    run, _ = decode_run(entry, document)
+    with reading(entry):
+        about_run = heading(run, entry, document, keyring)
+        positions = None if search.query.record_id is None else search.positions(document)
+        yield from ({**about_run, **record} for record in record_fates(run, positions, document))

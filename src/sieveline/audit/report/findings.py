@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sieveline.audit.log.chain import Checkpoint, key_fault
+from sieveline.audit.log.chain import Checkpoint
 from sieveline.audit.log.entry import Entry, decode_run, reading
+from sieveline.audit.log.keys import Keyring
 from sieveline.audit.log.store import Query, Store
-from sieveline.audit.log.verify import Verdict, verify
+from sieveline.audit.log.verdict import Verdict
+from sieveline.audit.log.verify import verify
 from sieveline.audit.queries.answers import intact_policy
 from sieveline.audit.report.totals import Totals
-from sieveline.engine.ids import audit_key
 from sieveline.engine.run import Run
 from sieveline.errors import AuditError
 from sieveline.records.fields import all_are
@@ -28,6 +29,7 @@ class Findings:
     location: str
     query: Query
     verdict: Verdict
+    keyring: Keyring
     totals: Totals = field(default_factory=Totals)
     embedded: list[Entry] = field(default_factory=list)
     policies: dict[str, Any] = field(default_factory=dict)  # descriptions, by digest
@@ -36,13 +38,12 @@ class Findings:
 
     @property
     def status(self) -> Status:
-        logs, key = self.verdict.logs, audit_key()
-        checked = [log for log in logs if not key_fault(log.log, key)]
-        if self.verdict.faults or self.unreadable or any(log.faults for log in checked):
+        status = self.verdict.status
+        if status == "altered" or self.unreadable:
             return "broken"
-        if len(checked) < len(logs) or self.cut_short:
+        if status == "unchecked" or self.cut_short:
             return "unverified"
-        return "intact" if any(log.entries for log in logs) else "empty"
+        return status
 
 
 def gather(
@@ -53,12 +54,12 @@ def gather(
     advance: Callable[[], None] = lambda: None,
 ) -> Findings:
     verdict = verify(store, checkpoints, advance)
-    found = Findings(store.location, query, verdict)
+    found = Findings(store.location, query, verdict, store.keyring)
     # Runs that arrive from now on were not verified, so the page must not vouch for them.
     ends = {log.log: _last_verified(log.head) if not log.faults else None for log in verdict.logs}
     latest, notable = _Latest(detail), _Latest(detail // 2)
     try:
-        for order, entry in enumerate(store.find(query)):
+        for order, entry in enumerate(store.find(query._replace(shadow=False))):
             advance()
             if (end := ends.get(entry.log, 0)) is not None and entry.seq > end:
                 continue

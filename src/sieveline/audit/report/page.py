@@ -81,7 +81,7 @@ def _embedded(findings: Findings) -> dict[str, Any]:
     for entry in findings.embedded:
         try:
             with reading(entry):
-                run, records = run_in_full(entry), []
+                run, records = run_in_full(entry, findings.keyring), []
                 for record in run["records"]:
                     notes = tuple(record["changes"]), tuple(record["rules"])
                     outcome = record["fate"], record["stage"], record["reason"], *notes
@@ -98,6 +98,9 @@ def _scope(query: Query) -> list[str]:
     parts = {
         "run": query.run_prefix,
         "tool": query.tool,
+        "user": query.user,
+        "session": query.session,
+        "agent": query.agent,
         "tenant": query.tenant,
         "from": None if query.since_ns is None else iso_time(query.since_ns)[:19] + "Z",
         "before": None if query.until_ns is None else iso_time(query.until_ns)[:19] + "Z",

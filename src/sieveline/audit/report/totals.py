@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from sieveline.audit.queries.answers import actual_fates
 from sieveline.engine.run import PolicyInfo, Run
 
 MOST_NAMES = 200  # of tools, of rules, of policies and of changes; the rest are summed together
@@ -181,7 +180,7 @@ def _sums_of(run: Run) -> Sums:
     if not run.enforced:
         sums.observed, sums.observed_hits = 1, hits
     if run.error:
-        fates = actual_fates(run)
+        fates = run.fates()
         sums.withheld = sum(fates[at].fate == "dropped" for at in range(run.records_in))
     elif run.enforced:
         dropped = {at for step in run.steps for drop in step.drops for at in drop.positions}

@@ -4,6 +4,10 @@ from sieveline.cli.groups import LazyGroup
 
 audit = LazyGroup(
     __name__,
-    ("list", "show", "why", "checkpoint", "verify", "prune", "export", "report", "replay", "ship"),
+    (
+        *("list", "show", "why", "match", "spread"),
+        *("key", "checkpoint", "verify", "rotate", "prune", "erase"),
+        *("export", "report", "replay", "ship"),
+    ),
     "Question, check and export the audit log.",
 )

@@ -37,6 +37,11 @@ def to_the_second(time: str) -> str:
     return time[:19].replace("T", " ")
 
 
+def time_and_run(answer: Mapping[str, Any]) -> tuple[str, str]:
+    """The first two cells of a row."""
+    return to_the_second(answer["time"]), answer["run_id"][:SHORT_ID]
+
+
 def explanation(record: Mapping[str, Any], enforced: bool) -> str:
     """Why a record had its fate, in a few words."""
     parts = []

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from sieveline.audit.log.keys import Key, writing_key
 from sieveline.audit.log.store import Query, Store, is_url
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
     from sieveline.audit.export.signals import Signal
     from sieveline.audit.export.watcher import Watcher
 
-_SUFFIXES: dict[str, "Format"] = {".jsonl": "jsonl", ".csv": "csv", ".json": "otlp-json"}
+_SUFFIXES: dict[str, "Format"] = {
+    ".jsonl": "jsonl",
+    ".csv": "csv",
+    ".json": "otlp-json",
+    ".evidence": "evidence",
+}
 _SENT_AS = {"traces": "spans", "logs": "log records"}
 
 _note = partial(say, error=True)
@@ -29,7 +35,9 @@ _note = partial(say, error=True)
 @click.command
 @audit_option
 @click.option("--to", metavar="URL", help="An OTLP collector, such as http://localhost:4318.")
-@click.option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .json file, or -.")
+@click.option(
+    "--output", "-o", metavar="FILE", help="A .jsonl, .csv, .json or .evidence file, or -."
+)
 @click.option(
     "--format",
     "form",
@@ -68,10 +76,11 @@ def export(
       sieveline audit export --to http://localhost:4318 --follow
       sieveline audit export --since 7d -o runs.csv
       sieveline audit export --format jsonl
+      sieveline audit export --user ann -o ann.evidence
     """
     from sieveline.audit.export.watcher import Watcher
 
-    watcher = Watcher(_note)
+    watcher, query = Watcher(_note), options.with_shadows(query)
     signals = list(dict.fromkeys(signal))
     if output is None and form is None:
         _to_collector(audit, query, watcher, to, signals, protocol, follow, from_start)
@@ -137,18 +146,36 @@ def _format_of(output: str, form: "Format | None", signals: "list[Signal]") -> "
 def _to_file(
     store: Store, query: Query, watcher: "Watcher", output: str, form: "Format", signal: "Signal"
 ) -> None:
-    from sieveline.audit.export.files import write_runs
+    from sieveline.audit.export.evidence import write_evidence
+    from sieveline.audit.export.files import Write, write_runs
     from sieveline.audit.export.output import private_file
 
+    def export_with(write: Write) -> None:
+        if form == "evidence":
+            write_evidence(store, query, _signing_key(store), write, watcher)
+        else:
+            write_runs(store.find(query), form, write, watcher, signal)
+
+    watcher.keyring = store.keyring
     with progress("Exporting", streams=output == "-") as watcher.advance:
         if output == "-":
             write = _show if sys.stdout.isatty() and form != "csv" else sys.stdout.buffer.write
-            write_runs(store.find(query), form, write, watcher, signal)
+            export_with(write)
             sys.stdout.buffer.flush()
             return
         with private_file(output) as file:
-            write_runs(store.find(query), form, file.write, watcher, signal)
+            export_with(file.write)
     _note(f"Wrote {count(watcher.runs[form], 'run')} to {output} as {form}.")
+
+
+def _signing_key(store: Store) -> Key:
+    key = writing_key()
+    if key.public not in {head.key for head in map(store.head, store.logs()) if head}:
+        _note(
+            "The export is signed with your key, which the log does not end with. Whoever checks "
+            "it needs both public keys."
+        )
+    return key
 
 
 def _show(line: bytes) -> None:

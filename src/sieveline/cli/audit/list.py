@@ -7,13 +7,14 @@ import click
 
 from sieveline.audit.log.store import Query
 from sieveline.audit.queries.answers import Answer, summary
+from sieveline.audit.queries.gaps import pruned_period
 from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say
 
 _TABLE_ROWS = 50
-_HEADINGS = ("time (UTC)", "run", "tool", "tenant", "policy", "records", "tokens", "notes")
+_HEADINGS = ("time (UTC)", "run", "tool", "tenant", "user", "policy", "records", "tokens", "notes")
 
 
 @click.command("list")
@@ -32,12 +33,14 @@ def list_(audit: str | None, query: Query, limit: int | None, as_json: bool) -> 
     \b
     Examples:
       sieveline audit list --since 24h --tool search
+      sieveline audit list --hits --user ann
       sieveline audit list --since 2026-03-31 --until 2026-03-31 --json
     """
     altered: list[Answer] = []
 
     def summaries() -> Iterator[Answer]:
-        for run in map(summary, entries):
+        for entry in entries:
+            run = summary(entry, store.keyring)
             advance()
             if run["altered"]:
                 altered.append(run)
@@ -54,7 +57,7 @@ def list_(audit: str | None, query: Query, limit: int | None, as_json: bool) -> 
         if as_json:
             display.json_array(runs)
         elif not runs:
-            say("No run matches.")
+            say(f"No run matches. {pruned_period(store, query) or ''}".strip())
         else:
             display.table(_HEADINGS, map(_row, runs))
             if next(entries, None):
@@ -65,14 +68,18 @@ def _row(run: Answer) -> tuple[object, ...]:
     hits = run["quarantine_hits"]
     notes = (
         hits and count(hits, "quarantine hit"),
+        run["allowed_hits"] and count(run["allowed_hits"], "excepted hit"),
+        run["tool_error"] and "tool error",
+        run["shadow_of"] and f"shadow of {run['shadow_of'][: display.SHORT_ID]}",
+        run["erased"] and "person erased",
         run["error"] and f"raised {run['error']}",
         "" if run["enforced"] else "only observed",
     )
     return (
-        display.to_the_second(run["time"]),
-        run["run_id"][: display.SHORT_ID],
+        *display.time_and_run(run),
         run["tool"],
         run["tenant"],
+        run["user"],
         run["fingerprint"],
         f"{run['records_in']:,} > {run['records_out']:,}",
         f"{run['tokens_before']:,} > {run['tokens_after']:,}",

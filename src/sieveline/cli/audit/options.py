@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from sieveline.audit.locations import open_store
+from sieveline.audit.log.acts import Author
 from sieveline.audit.log.chain import Checkpoint
+from sieveline.audit.log.keys import read_public_keys
 from sieveline.audit.log.local import LocalStore
 from sieveline.audit.log.store import Query, Store, is_url
 from sieveline.audit.times import parse_time
@@ -26,36 +28,74 @@ checkpoints = click.option(
     metavar="C",
     help="An earlier checkpoint that the log must hold, or a file of them. May repeat.",
 )
-_FILTERS = (
-    click.option("--since", metavar="TIME", help=f"Runs from then on: {TIME_HELP}."),
-    click.option("--until", metavar="TIME", help="Runs before then. A date includes its day."),
-    click.option("--tool", metavar="NAME", help="Runs of this tool."),
-    click.option("--tenant", metavar="NAME", help="Runs bound to this tenant."),
+public_keys = click.option(
+    "--public-key",
+    "public_keys",
+    multiple=True,
+    type=Path,
+    metavar="FILE",
+    callback=lambda _context, _option, paths: read_public_keys(paths),
+    help="What `sieveline audit key` printed, to trust in place of your own key. May repeat.",
 )
+_FILTERS: dict[str, dict[str, Any]] = {
+    "since": {"metavar": "TIME", "help": f"Runs from then on: {TIME_HELP}."},
+    "until": {"metavar": "TIME", "help": "Runs before then. A date includes its day."},
+    "tool": {"metavar": "NAME", "help": "Runs of this tool."},
+    "tenant": {"metavar": "NAME", "help": "Runs bound to this tenant."},
+    "user": {"metavar": "NAME", "help": "Runs for this user."},
+    "session": {"metavar": "ID", "help": "Runs in this session."},
+    "agent": {"metavar": "NAME", "help": "Runs of this agent."},
+    "hits": {"is_flag": True, "help": "Runs with a quarantine hit."},
+    "tool_error": {"is_flag": True, "help": "Runs whose tool reported an error."},
+    "shadow": {"is_flag": True, "help": "Runs of a shadow policy, which the model never saw."},
+}
+
+Command = Callable[..., None]
 
 
-def filters(command: Callable[..., None]) -> Callable[..., None]:
+def filters(command: Command) -> Command:
     """Adds the options that choose runs. The command gets them as one `query`."""
 
     @wraps(command)
-    def with_query(
-        since: str | None, until: str | None, tool: str | None, tenant: str | None, **others: Any
-    ) -> None:
-        command(query=_query_from(since, until, tool, tenant), **others)
+    def with_query(**given: Any) -> None:
+        chosen = {name: given.pop(name) for name in _FILTERS}
+        command(query=_query_from(**chosen), **given)
 
-    for option in reversed(_FILTERS):
-        option(with_query)
+    for name, settings in reversed(_FILTERS.items()):
+        click.option(f"--{name.replace('_', '-')}", **settings)(with_query)
     return with_query
 
 
-def _query_from(
-    since: str | None, until: str | None, tool: str | None, tenant: str | None
-) -> Query:
+def with_shadows(query: Query) -> Query:
+    """For a command that leaves no run out unless it is told to."""
+    return query._replace(shadow=query.shadow or None)
+
+
+def author(*, needs_reason: bool) -> Callable[[Command], Command]:
+    """Adds --reason and --by. The command gets them as one `author`."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--reason", required=needs_reason, metavar="TEXT", help="Why, for the record."
+        )
+        @click.option("--by", metavar="NAME", help="Who does this. The default is your login name.")
+        @wraps(command)
+        def with_author(reason: str | None, by: str | None, **others: Any) -> None:
+            if needs_reason and not (reason or "").strip():
+                raise InputError("--reason is empty; say why, such as the request's number")
+            command(author=Author(by, reason), **others)
+
+        return with_author
+
+    return decorate
+
+
+def _query_from(since: str | None, until: str | None, **others: Any) -> Query:
     start = None if since is None else parse_time(since)
     end = None if until is None else parse_time(until, end_of_day=True)
     if start is not None and end is not None and start > end:
         raise InputError(f"--since {since} is later than --until {until}")
-    return Query(start, end, tool, tenant)
+    return Query(start, end, **others)
 
 
 def checkpoints_from(given: Sequence[str]) -> list[Checkpoint]:

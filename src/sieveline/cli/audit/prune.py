@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import click
 
 from sieveline.audit.log import prune as retention
+from sieveline.audit.log.acts import Author
 from sieveline.audit.times import parse_time
 from sieveline.audit.wording import count
 from sieveline.cli.audit import options
@@ -20,7 +21,10 @@ from sieveline.tokens.json_text import to_json
 @click.option(
     "--before", required=True, metavar="TIME", help=f"Remove what is older: {options.TIME_HELP}."
 )
+@click.option("--captures", is_flag=True, help="Remove only captures, and keep the entries.")
+@options.author(needs_reason=False)
 @audit_option
+@options.public_keys
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @click.option(
     "--forget",
@@ -30,16 +34,23 @@ from sieveline.tokens.json_text import to_json
 )
 @options.json_flag
 def prune(
-    before: str, audit: str | None, dry_run: bool, forget: Sequence[str], as_json: bool
+    before: str,
+    captures: bool,
+    author: Author,
+    public_keys: frozenset[str],
+    audit: str | None,
+    dry_run: bool,
+    forget: Sequence[str],
+    as_json: bool,
 ) -> None:
-    """Remove old entries and their captured inputs.
+    """Remove old entries with their captures, or old captures alone.
 
     The rest still verifies, and the prune is itself recorded.
 
     \b
     Examples:
       sieveline audit prune --before 90d --dry-run
-      sieveline audit prune --before 2026-01-01
+      sieveline audit prune --before 7d --captures --reason "retention rule 4"
     """
     before_ns = parse_time(before)
     if forget and dry_run:
@@ -50,18 +61,22 @@ def prune(
             raise InputError(f"there is no cursor {min(unknown)!r}; the log has {list(known)}")
         for name in forget:
             store.drop_cursor(name)
-        pruned = retention.prune(store, before_ns, dry_run=dry_run, advance=advance)
+        remove = retention.prune_captures if captures else retention.prune
+        pruned = remove(
+            store, before_ns, author, dry_run=dry_run, advance=advance, public_keys=public_keys
+        )
     if as_json:
         write_json(to_json(pruned._asdict()))
     else:
-        _print(pruned, dry_run)
+        _print(pruned, dry_run, captures)
     if not pruned.is_erased:
         say("A reader keeps removed entries in the -wal file. Prune again later.", error=True)
         sys.exit(1)
 
 
-def _print(pruned: retention.Pruned, dry_run: bool) -> None:
-    say(f"{'Would remove' if dry_run else 'Removed'} {count(pruned.removed, 'entry', 'entries')}.")
+def _print(pruned: retention.Pruned, dry_run: bool, captures: bool) -> None:
+    names = ("capture", "captures") if captures else ("entry", "entries")
+    say(f"{'Would remove' if dry_run else 'Removed'} {count(pruned.removed, *names)}.")
     if pruned.spared:
         cause = (
             f"the cursor {cell(pruned.held_by)} has yet to pass them"

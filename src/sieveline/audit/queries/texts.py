@@ -1,0 +1,113 @@
+"""Finds texts by their digests: the runs that sent one, and everywhere that one went."""
+
+import codecs
+import hashlib
+from collections.abc import Iterable, Iterator
+
+from sieveline.audit.log.chain import sha256
+from sieveline.audit.log.digests import digests_of_text, disclosable_digest
+from sieveline.audit.log.entry import Entry, decode_run, reading
+from sieveline.audit.log.labels import hits_in
+from sieveline.audit.log.query import Query, Search
+from sieveline.audit.log.store import Store
+from sieveline.audit.queries.answers import (
+    Answer,
+    heading,
+    hits_of,
+    record_fates,
+    summary,
+    text_digests,
+)
+from sieveline.engine.run import Run
+
+_NO_RECORD = {
+    **dict.fromkeys(("id", "position", "fate", "stage", "reason", "digest")),
+    **dict.fromkeys(("duplicate_of", "duplicate_of_id")),
+    "changes": (),
+    "rules": (),
+}
+
+
+def as_it_may_have_been(saved: bytes) -> list[bytes]:
+    """A file's bytes, and the same without what an editor adds: a BOM, a last newline, CRLF."""
+    texts = [saved, saved.removeprefix(codecs.BOM_UTF8)]
+    texts += [text.replace(b"\r\n", b"\n") for text in texts]
+    texts += [text.removesuffix(end) for text in texts for end in (b"\n", b"\r\n")]
+    return list(dict.fromkeys(texts))
+
+
+def match(store: Store, saved: bytes, query: Query) -> list[Answer]:
+    """The runs that delivered this text, oldest first."""
+    texts = as_it_may_have_been(saved)
+    hashes = list(map(sha256, texts))
+    keyed = [key.content_digest(own) for key in store.keyring.keys for own in hashes]
+    digests = (*hashes, *keyed)  # a log of format 1 need have no key
+    candidates = store.find(query if store.is_excerpt else query._replace(digests=digests))
+    return [
+        summary(entry, store.keyring)
+        for entry in candidates
+        if _delivered_one_of(store, entry, hashes, keyed)
+    ]
+
+
+def digests_of_file(store: Store, saved: bytes) -> list[str]:
+    hashes = (hashlib.sha256(text).digest() for text in as_it_may_have_been(saved))
+    return [digest for own in hashes for digest in digests_of_text(own, store.keyring.keys)]
+
+
+def digests_of_run(store: Store, entry: Entry, record_id: str | None = None) -> list[str]:
+    """Those of a run's hits and of the records that had them, or those of one of its records."""
+    document = entry.document()
+    with reading(entry):
+        hits = hits_in(document)
+        positions = [hit["position"] for hit in hits]
+        if record_id is not None:
+            positions = [*Search(Query(record_id=record_id), store.keyring).positions(document)]
+            hits = [hit for hit in hits if hit["position"] in positions]
+        of_records = text_digests(document)
+        digests = [of_records[position] for position in positions if position in of_records]
+        for passage in filter(None, (hit.get("digest") for hit in hits)):
+            digests += digests_of_text(bytes.fromhex(passage), store.keyring.keys)
+    return list(dict.fromkeys(digests))
+
+
+def spread(store: Store, digests: Iterable[str], query: Query) -> list[Answer]:
+    """One answer for each record, or text outside the records, that has one of the digests."""
+    wanted = frozenset(digests)
+    found = store.find(query._replace(digests=tuple(sorted(wanted)))) if wanted else ()
+    return [answer for entry in found for answer in _places(store, entry, wanted)]
+
+
+def _places(store: Store, entry: Entry, wanted: frozenset[str]) -> Iterator[Answer]:
+    document = entry.document()
+    run, _ = decode_run(entry, document)
+    with reading(entry):
+        about_run = heading(run, entry, document, store.keyring)
+        hits = [hit for hit in hits_of(run) if hit["digest"] in wanted]
+        positions = {at for at, digest in text_digests(document).items() if digest in wanted}
+        positions |= {hit["position"] for hit in hits if hit["position"] is not None}
+        records = record_fates(run, sorted(positions), document)
+        if any(hit["position"] is None for hit in hits):
+            records.append(_NO_RECORD)
+        for record in records:
+            own_hits = [hit for hit in hits if hit["position"] == record["position"]]
+            seen = _was_seen(run, record, own_hits)
+            yield {**about_run, **record, "hits": own_hits, "seen": seen}
+
+
+def _was_seen(run: Run, record: Answer, hits: list[Answer]) -> bool:
+    """Whether the text was in what went to the model, for all that the entry can tell."""
+    if run.shadow_of or record["fate"] == "dropped":
+        return False
+    if not run.enforced:
+        return True
+    is_withheld = any(hit["action"] in ("drop", "mask", "replace") for hit in hits)
+    return not run.error and not is_withheld
+
+
+def _delivered_one_of(store: Store, entry: Entry, hashes: list[str], keyed: list[str]) -> bool:
+    digests, run_key = entry.document()["digests"], store.run_key(entry)
+    with reading(entry):
+        if run_key is not None:
+            return digests["disclosable"] in [disclosable_digest(run_key, own) for own in hashes]
+        return digests["delivered"] in (*hashes, *keyed)
