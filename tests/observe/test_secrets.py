@@ -52,7 +52,7 @@ CALLS = """
     call("flagging", [stage(sieveline.quarantine, fields="*", action="flag")])
     call("failing_tool", usual, fail)
     call("failing_generator", usual, lambda q: (fail() for _ in rows))
-    call("not_records", usual, lambda q: q)
+    call("not_records", usual, lambda q: {q: rows})
     call("failing_stage", [screen, functools.partial(fail, password=SECRET)])
     call("failing_gate", [sieveline.gate(lambda record: f"It says {record}")])
     call("field_from_the_model", [stage(sieveline.select, fields=arg("q"))])

@@ -55,7 +55,7 @@ def test_a_shadow_is_recorded_but_changes_nothing_and_pages_nobody(tmp_path):
     strict = Policy.from_dict({"tools": [{"stages": [{"use": "quarantine"}, needs_argument]}]})
     policy = Policy.from_dict({"tools": [{"stages": []}]}, shadow=strict)
     alerts = []
-    with instrument(audit=tmp_path / "a.db", on_alert=alerts.append), trace() as recorded:
+    with instrument(audit=tmp_path / "a.db", on_quarantine=alerts.append), trace() as recorded:
         shaped = policy.shape(iter(hits()), "tool", {"q": "page"})
         assert policy.shape(hits(), "tool").untouched  # though the shadow fails
     assert MARKER in shaped.text

@@ -32,13 +32,18 @@ def records_in(table):
 def put(record, name, value, table):
     if value is None and name in table.get("optional", ()):
         return
+    if name in table.get("lists", ()):
+        value = [dict(zip(table["lists"][name], row, strict=True)) for row in value]
     *parents, key = name.split(".")
     for parent in parents:
         record = record.setdefault(parent, {})
     record[key] = value
 
 
-cells = st.sampled_from([None, True, 1, 1.0, 0, "", "a,b", 'x"|\t\n', [], [1, None], {}])
+NOTES = [{"written_at": 1, "body": "a"}, {"written_at": 2, "body": None}]
+cells = st.sampled_from(
+    [NOTES, NOTES[:1], None, True, 1, 1.0, 0, "", "a,b", 'x"|\t\n', [], [1, None], {}]
+)
 names = st.sampled_from(["identifier", "description", "columns", "rows", "a.b", ""])
 objects = st.dictionaries(names, cells | st.dictionaries(names, cells, max_size=2), max_size=3)
 
@@ -79,3 +84,13 @@ def test_a_block_for_each_record_becomes_one_table():
     for structured in {}, {"structuredContent": {"result": hits()}}:
         [block] = Shaper(tabling()).result({"content": content, **structured}, Call("t"))["content"]
         assert records_in(json.loads(block["text"])) == hits()
+
+
+def test_the_objects_of_an_inner_list_are_rows_too():
+    records = [{"id": n, "notes": NOTES * n} for n in range(5)]
+    table = tabling().shape(records).value
+    assert (table["lists"], table["rows"][1]) == (
+        {"notes": ["written_at", "body"]},
+        [1, [[1, "a"], [2, None]]],
+    )
+    assert records_in(table) == records

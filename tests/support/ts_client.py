@@ -32,7 +32,7 @@ def servers_folder():
 
 def mcp_program(name):
     """The path of a real server, such as mcp-server-filesystem or mcp-server-git."""
-    for folder in "node_modules/.bin", "python/bin":
+    for folder in "node_modules/.bin", "python-mcp1/bin", "python/bin":
         path = servers_folder() / folder / name
         if path.exists():
             return str(path)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from operator import is_
+from itertools import repeat
+from operator import contains, is_
 from typing import Any
 
 from sieveline.records.fields import has_field
 from sieveline.records.intake import Record, Records
+from sieveline.records.parsing import json_in, json_lines_in
 from sieveline.records.strings import Place
 from sieveline.shaping.envelope import children, holds_slot
 from sieveline.shaping.rule import Call, Rule
@@ -15,8 +17,12 @@ _SAMPLE = 100  # records whose keys show what a record looks like
 
 
 def has_gated_field(rule: Rule, value: Any) -> bool:
+    return any(has_field(value, field) for field in _gated_fields(rule))
+
+
+def _gated_fields(rule: Rule) -> list[str]:
     fields = [gate.params.get("field") for gate in rule.gates]
-    return any(isinstance(field, str) and has_field(value, field) for field in fields)
+    return [field for field in fields if isinstance(field, str)]
 
 
 def hides_records(rule: Rule, record: Record) -> bool:
@@ -59,7 +65,22 @@ class Sweep:
             return list(staying.values())
         return {step[1]: item for step, item in staying.items() if isinstance(step, tuple)}
 
+    def clean_records(self) -> Records:
+        """A record without the gates' fields may pass them, and hold records that would not."""
+        fields = _gated_fields(self._rule)
+        if not fields or all(map(contains, self._records, repeat(fields[0]))):
+            return self._records
+        inner = Sweep(self._rule, self._call, [])
+        cleaned = [
+            record if has_gated_field(self._rule, record) else inner.clean(record, (0,), None)
+            for record in self._records
+        ]
+        self.left_out += inner.left_out
+        return cleaned if inner.left_out else self._records
+
     def withholds(self, value: Any, place: Place, keep: Sequence[str] | None) -> bool:
+        if type(value) is str:  # records may be spelled out in it
+            return self._holds_gated(json_in(value) or json_lines_in(value))
         if type(value) not in (dict, list) or not value or holds_slot(value):
             return False
         if type(value) is dict:
@@ -68,6 +89,13 @@ class Sweep:
             return False
         path = ".".join(step[1] for step in place if isinstance(step, tuple))
         return not any(f"{path}.".startswith(f"{kept}.") for kept in keep)
+
+    def _holds_gated(self, data: Any) -> bool:
+        if data is None:
+            return False
+        inner = Sweep(self._rule, self._call, self._records)
+        inner.clean([data], (0,), None)
+        return bool(inner.left_out)
 
     @cached_property
     def _record_keys(self) -> set[str]:

@@ -8,6 +8,7 @@ from sieveline.engine.account import Account
 from sieveline.engine.roles import Role
 from sieveline.engine.stage import Stage, stage
 from sieveline.records.fields import EVERY_STRING
+from sieveline.records.intake import Records
 from sieveline.records.strings import Place
 from sieveline.results.model import NOTICE_KEY, OTHER_TEXT, SUMMARY, Parts, ToolResult, with_notice
 from sieveline.shaping.envelope import TEXT, Envelope, Slot, holds_slot
@@ -29,7 +30,8 @@ class Outside(NamedTuple):
 
 def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call) -> Outside:
     account = Account()
-    frame, labels = _swept(result, envelope, rule, call, account)
+    frame, records, labels = _swept(result, envelope, rule, call, account)
+    account.rewritten = records is not envelope.records
     flagging = _flagging(rule)
     for index, part in frame.items():
         if type(part) is Slot:
@@ -44,10 +46,16 @@ def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call
     is_same = (
         len(frame) == len(envelope.frame)
         and all(map(is_, frame.values(), envelope.frame.values()))
+        and records is envelope.records
         and labels is result.labels
         and sources is envelope.sources
     )
-    return Outside(envelope._replace(frame=frame, sources=sources), labels, account, not is_same)
+    return Outside(
+        envelope._replace(frame=frame, records=records, sources=sources),
+        labels,
+        account,
+        not is_same,
+    )
 
 
 def guarded(value: Any, guards: Sequence[Stage], account: Account) -> Any:
@@ -80,10 +88,10 @@ def safe_name(rule: Rule, place: Place) -> str:
 
 def _swept(
     result: ToolResult, envelope: Envelope, rule: Rule, call: Call, account: Account
-) -> tuple[Parts, Any]:
+) -> tuple[Parts, Records, Any]:
     """Under a gate, any text beside the records could repeat one that it drops."""
     if not rule.gates and not rule.stages_for(Role.PROJECTION):
-        return dict(envelope.frame), result.labels
+        return dict(envelope.frame), envelope.records, result.labels
     sweep = Sweep(rule, call, envelope.records)
     frame: Parts = {}
     kinds: dict[str, None] = {}
@@ -93,11 +101,12 @@ def _swept(
             kinds[result.kinds.get(index, OTHER_TEXT)] = None
         else:
             frame[index] = sweep.clean(part, (index,), rule.keep) if rule.gates else part
+    records = sweep.clean_records()
     names = [*(safe_name(rule, place) for place in sweep.left_out[:_MOST_NAMES]), *kinds]
     if names:
         account.details.update(left_out=names, left_out_count=len(sweep.left_out) + len(kinds))
     labels = sweep.clean(result.labels, (0,), None) if rule.gates else result.labels
-    return frame, labels
+    return frame, records, labels
 
 
 def _flagging(rule: Rule) -> list[Stage]:

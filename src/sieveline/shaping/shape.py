@@ -114,7 +114,7 @@ def _shaped(
     if envelope.notice_part is not None:
         outside.account.details.update(records=list(rule.records), keep=list(rule.keep))
     if outside.is_changed or outside.account.details or outside.account.hits or missing:
-        record_step(recorder, "envelope", outside.account, envelope.records)
+        record_step(recorder, "envelope", outside.account, outside.envelope.records)
     offer = None if handle is None else Offer(handle)
     final = apply_stages(stages, rule, codec, outside, recorder, offer)
     leftovers = leftovers_of(final, outside.envelope, rule) if offer else ()
@@ -136,9 +136,9 @@ def _withheld(
 
 
 def record_step(recorder: Recorder, name: str, account: Account, records: Records) -> None:
-    """Records work that was done outside the stages. It drops all of `records`, or none."""
+    """Records work that was done outside the stages. It leaves `records`, or drops them all."""
 
-    def apply(records: Records, own: Account | None) -> Records:
+    def apply(_: Records, own: Account | None) -> Records:
         assert own is not None
         own.adopt(account)
         return [] if account.drops else records

@@ -91,7 +91,8 @@ class Shrinker:
             share = max(room // (len(long) - done), min(room, 2 * _SHORT))
             if price > share:
                 share_of_value = share - self._price(place, "", room)
-                if share_of_value < _SHORT // 2 and not holds_slot(item):
+                is_link = _is_word(item) and "://" in item and len(entries) > 1
+                if is_link or (share_of_value < _SHORT // 2 and not holds_slot(item)):
                     continue
                 item = self.shrink(item, share_of_value, place)
                 price = self._price(place, item, room)

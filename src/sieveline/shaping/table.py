@@ -2,7 +2,8 @@
 
 In `{"columns": [...], "rows": [[...], ...]}`, a dotted column is a field of a nested object.
 `"all"` has the columns that are the same in every row. In the columns that `"optional"` names,
-null stands for a field that the record lacks. A record that no row can spell stays an object.
+null stands for a field that the record lacks. A column in `"lists"` holds rows of its own, with
+the fields given there. A record that no row can spell stays an object.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from sieveline.tokens.json_text import dump
 
 _LARGEST_SHARE = 0.95  # of the list's tokens; the model's own count may differ a little
 _MOST_CELLS_FOR_A_VALUE = 4  # records with fewer fields in common are not alike
+_FEWEST_INNER_ROWS = 4
 
 Column = list[Any]
 
@@ -32,6 +34,9 @@ def _table(records: Records) -> dict[str, Any]:
     columns = dict(_columns(records, ""))
     constants = {name: cells[0] for name, cells in columns.items() if _is_constant(cells)}
     varied = {name: cells for name, cells in columns.items() if name not in constants}
+    lists = {name: fields for name, cells in varied.items() if (fields := _inner_fields(cells))}
+    for name in lists:
+        varied[name] = list(map(_inner_rows, varied[name]))
     optional = []
     as_objects: set[int] = set()
     for name, cells in varied.items():
@@ -44,8 +49,27 @@ def _table(records: Records) -> dict[str, Any]:
     for index, record in enumerate(records):
         row = [None if cells[index] is MISSING else cells[index] for cells in varied.values()]
         rows.append(record if index in as_objects else row)
-    notes = {name: note for name, note in (("all", constants), ("optional", optional)) if note}
-    return {**notes, "columns": list(varied), "rows": rows}
+    notes = {"all": constants, "optional": optional, "lists": lists}
+    return {name: note for name, note in notes.items() if note} | {
+        "columns": list(varied),
+        "rows": rows,
+    }
+
+
+def _inner_fields(cells: Column) -> list[str]:
+    """The fields of the objects in a column of lists, if there are many and all have the same."""
+    lists = [cell for cell in cells if cell is not MISSING]
+    if not all_are(list, lists):
+        return []
+    objects = [item for cell in lists for item in cell]
+    if len(objects) < _FEWEST_INNER_ROWS or not all_are(dict, objects):
+        return []
+    fields = list(objects[0])
+    return fields if all(list(item) == fields for item in objects) else []
+
+
+def _inner_rows(cell: Any) -> Any:
+    return cell if cell is MISSING else [list(item.values()) for item in cell]
 
 
 def _columns(objects: list[Any], prefix: str) -> Iterator[tuple[str, Column]]:
