@@ -105,16 +105,16 @@ def results(data, size, count):
 def commands(folder, data):
     (folder / "batches.json").write_text(json.dumps(results(data, RECORDS, 200)))
     server = [sys.executable, "-c", SERVER, str(folder / "batches.json")]
-    (folder / "screen.toml").write_text('unmatched = "screen"')
 
-    def ours(policy):
-        return [sys.executable, "-m", "sieveline", "proxy", policy, "--audit", f"{policy}.db", "--"]
+    def ours(name, *policy):
+        log = folder / f"{name}.db"
+        return [sys.executable, "-m", "sieveline", "proxy", *policy, "--audit", log, "--", *server]
 
     return {
         "no proxy": server,
         "FastMCP, forwarding only": [sys.executable, "-c", FASTMCP_PROXY, *server],
-        "sieveline, screening only": [*ours(folder / "screen.toml"), *server],
-        "sieveline, eight stages": [*ours(write_policy(folder)), *server],
+        "sieveline, default policy": ours("default"),
+        "sieveline, eight stages": ours("eight", write_policy(folder)),
     }
 
 
