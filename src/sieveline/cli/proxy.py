@@ -22,7 +22,8 @@ from sieveline.cli.server_command import (
     TakesServerCommand,
     environment_for_server,
 )
-from sieveline.engine.ids import audit_key, id_digest
+from sieveline.engine.ids import id_digest
+from sieveline.engine.secret import audit_secret
 from sieveline.errors import InputError
 from sieveline.integrations.answers import Answers
 from sieveline.integrations.proxy.stopping import exit_within
@@ -136,7 +137,7 @@ def _serve_url(
 
 def _digest_of_server(command: Sequence[str], url: str | None) -> str:
     """Keyed, since a command or a URL may hold a password."""
-    return id_digest(url or shlex.join([os.getcwd(), *command]), audit_key())
+    return id_digest(url or shlex.join([os.getcwd(), *command]), audit_secret())
 
 
 def _address(listen: str) -> tuple[str, int]:
