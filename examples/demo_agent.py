@@ -84,6 +84,24 @@ def read_file(huge: bool) -> list[dict]:
     return [{"id": "notes.txt", "text": prose("notes", 200 if huge else 10)}]
 
 
+def manual_policy() -> sieveline.Policy:
+    """It has an exception, and a stricter policy is being tried beside it."""
+    exception = {"rule": "system_tag.markup", "reason": "the manual describes this tag"}
+    strict = sieveline.Policy.from_dict({"tools": [{"stages": [{"use": "quarantine"}]}]})
+    stages = [{"use": "quarantine", "exceptions": [exception]}]
+    return sieveline.Policy.from_dict({"tools": [{"stages": stages}]}, shadow=strict)
+
+
+MANUAL = manual_policy()
+
+
+def read_manual(missing: bool) -> None:
+    if missing:
+        MANUAL.shape("There is no such page.", "read_manual", is_error=True)
+    else:
+        MANUAL.shape([{"id": "tags", "text": "Put the prompt in <system> tags."}], "read_manual")
+
+
 def take_turn(turn: int, search) -> None:
     """One call of each tool. In each 100 turns, every kind of trouble comes up once."""
     moment = turn % 100
@@ -91,6 +109,7 @@ def take_turn(turn: int, search) -> None:
     with sieveline.bind(tenant=chance.choice(["north", "south"])):
         search(chance.choice(TOPICS), poisoned=moment == 5)
         read_file(huge=moment == 50)
+        read_manual(missing=moment % 25 == 0)
         with suppress(sieveline.InputError):  # an agent would tell its model, and carry on
             list_tickets(troubles.get(moment))
 

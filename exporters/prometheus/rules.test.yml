@@ -335,6 +335,20 @@ tests:
     alert_rule_test:
       - {eval_time: 70m, alertname: SievelineAuditLogReplaced, exp_alerts: *SievelineAuditLogReplaced}
 
+  - name: a reload into observe mode, which names no tool
+    interval: 1m
+    input_series:
+      - series: sieveline_problem_last_seen_seconds{job="agent", kind="enforcement_off"}
+        values: _x10 600x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: SievelineEnforcementOff
+        exp_alerts:
+          - exp_labels: {severity: page, job: agent}
+            exp_annotations:
+              summary: A policy went from enforce to observe mode
+              runbook: docs/alerts.md#sievelineenforcementoff
+
   - name: a restart in observe mode pages, and a tool that was never enforced does not
     interval: 1m
     input_series:

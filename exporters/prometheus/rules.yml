@@ -164,7 +164,7 @@ groups:
         labels:
           severity: page
         annotations:
-          summary: "{{ $labels.tool }} went from enforce to observe mode"
+          summary: '{{ or $labels.tool "A policy" }} went from enforce to observe mode'
           runbook: docs/alerts.md#sievelineenforcementoff
 
       # A version that was not in use in the hour before, for a tool that was seen in the last day.

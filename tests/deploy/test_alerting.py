@@ -69,6 +69,9 @@ def test_the_demo_fills_every_panel_and_raises_its_alerts(tmp_path):
         wait_until(lambda: raised() >= expected, timeout=60, what="the demo's alerts")
         for query in panel_queries():
             wait_until(lambda query=query: values(query), what=query)
+        # These panels show zero when there is no such series, so ask for the series themselves.
+        for name in "quarantine_allowed", "shadow_hits", "shadow_tokens_after", "tool_errors":
+            assert values(f"sieveline_{name}_total > 0")
 
 
 def test_a_link_from_a_panel_names_what_the_span_has(tmp_path):

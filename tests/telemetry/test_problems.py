@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sieveline import Webhook, instrument
+from sieveline import Policy, Webhook, instrument
 from sieveline.telemetry.problems import ProblemKind, report_problem
 from tests.support.servers import receiving
 from tests.support.stack import rules
@@ -32,3 +32,14 @@ def test_a_problem_found_just_before_instrument_still_counts_once(capsys):
     with instrument(*memory.providers), instrument():
         assert memory.total("problems") == 1
     assert len(events_in(capsys.readouterr().err)) == 1
+
+
+def test_a_reload_into_observe_mode_is_a_problem_and_the_way_back_is_none(tmp_path):
+    file, memory = tmp_path / "policy.toml", Memory()
+    file.write_text("[[tools]]\nstages = []")
+    policy = Policy.load(file, watch=True)
+    with instrument(*memory.providers):
+        for mode in "observe", "observe", "enforce":
+            file.write_text(f'mode = "{mode}"\n[[tools]]\nstages = []')
+            policy.shape([], "search")
+    assert memory.series("problems") == {("enforcement_off", "", ""): 1}

@@ -36,12 +36,15 @@ class WatchedFile:
         from sieveline.telemetry.problems import ProblemKind, report_problem
 
         version = self._settled_version()
+        was_enforced = self._settings.mode == "enforce"
         try:
             self._settings = read_policy(self._path)
         except PolicyError as error:
             report_problem(ProblemKind.POLICY_BROKEN, path=self._path, cause=error)
         else:
             guarded(lambda: logger().warning("sieveline.policy_reloaded", path=str(self._path)))
+            if was_enforced and self._settings.mode != "enforce":
+                report_problem(ProblemKind.ENFORCEMENT_OFF, path=self._path)
         self._version = version
 
     def _settled_version(self) -> Version:

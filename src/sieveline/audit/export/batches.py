@@ -1,6 +1,5 @@
 """Gathers spans or log records into requests of a bounded size."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -31,56 +30,35 @@ class Batch:
         send: Callable[[list[bytes]], object],
         on_loss: Callable[[str], object] = lambda _: None,
     ) -> None:
-        self._encode = encode
-        self._send = send
-        self._on_loss = on_loss
-        self._parts: deque[_Part] = deque()
+        self._encode, self._send, self._on_loss = encode, send, on_loss
+        self._parts: list[_Part] = []
         self._size = 0
         self._limit = MAX_REQUEST_BYTES
 
     def add(self, items: Sequence[Any], when_sent: Callable[[], object] | None = None) -> None:
-        self._parts.append(self._part(items, when_sent))
-        while self._size > self._limit:
-            self._send_some()
+        encoded = self._encode(items) if items else b""
+        if self._size + len(encoded) + _FRAMING > self._limit:
+            self.flush()
+        if len(encoded) + _FRAMING > self._limit and len(items) > 1:
+            self.add(items[: len(items) // 2])
+            self.add(items[len(items) // 2 :], when_sent)
+            return
+        self._parts.append(_Part(items, encoded, when_sent))
+        self._size += len(encoded) + _FRAMING
 
     def flush(self) -> None:
-        while self._parts:
-            self._send_some()
-
-    def _part(self, items: Sequence[Any], when_sent: Callable[[], object] | None) -> _Part:
-        encoded = self._encode(items) if items else b""
-        self._size += len(encoded) + _FRAMING
-        return _Part(items, encoded, when_sent)
-
-    def _send_some(self) -> None:
-        while (
-            len(self._parts[0].items) > 1 and len(self._parts[0].encoded) + _FRAMING > self._limit
-        ):
-            items, _, when_sent = self._take()
-            half = len(items) // 2
-            self._parts.extendleft(
-                [self._part(items[half:], when_sent), self._part(items[:half], None)]
-            )
-        chosen: list[_Part] = []
-        size = 0
-        for part in self._parts:
-            if chosen and size + len(part.encoded) + _FRAMING > self._limit:
-                break
-            chosen.append(part)
-            size += len(part.encoded) + _FRAMING
+        parts, size = self._parts, self._size
+        self._parts, self._size = [], 0
         try:
-            if request := [part.encoded for part in chosen if part.items]:
+            if request := [part.encoded for part in parts if part.items]:
                 self._send(request)
         except TooLarge:
-            if sum(len(part.items) for part in chosen) > 1:
-                self._limit = size // 2
-                return
+            if sum(len(part.items) for part in parts) > 1:
+                self._limit = min(self._limit, size // 2)
+                for part in parts:
+                    self.add(part.items, part.when_sent)
+                return self.flush()
             self._on_loss(f"an item of {size:,} bytes is over its size limit")
-        for _ in chosen:
-            if when_sent := self._take().when_sent:
-                when_sent()
-
-    def _take(self) -> _Part:
-        part = self._parts.popleft()
-        self._size -= len(part.encoded) + _FRAMING
-        return part
+        for part in parts:
+            if part.when_sent:
+                part.when_sent()
