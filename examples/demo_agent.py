@@ -77,11 +77,15 @@ def list_tickets(trouble: str | None) -> list[dict]:
     return tickets
 
 
-@shaped(
-    [stage(sieveline.quarantine, fields="text"), stage(sieveline.trim_to_budget, max_tokens=300)]
+# A bare pipeline, which drops a record that is over its budget where `@shaped` would cut it.
+FILES = sieveline.pipeline(
+    [stage(sieveline.quarantine, fields="text"), stage(sieveline.trim_to_budget, max_tokens=300)],
+    name="read_file",
 )
+
+
 def read_file(huge: bool) -> list[dict]:
-    return [{"id": "notes.txt", "text": prose("notes", 200 if huge else 10)}]
+    return FILES([{"id": "notes.txt", "text": prose("notes", 200 if huge else 10)}])
 
 
 def manual_policy() -> sieveline.Policy:
