@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sieveline import PolicyError, arg, pipeline, quarantine, stage, trace
+from sieveline import InputError, PolicyError, arg, pipeline, quarantine, stage, trace
 from sieveline.records.strings import strings_in
 from sieveline.stages.screen.scanner import screen_for
 
@@ -111,6 +111,13 @@ def test_every_string_finds_just_what_a_scan_of_each_string_finds(batch):
     scan = screen_for().scan
     clean = [r for r in records if not any(scan([text]) for text in strings_in(r, keys=True))]
     assert quarantine(records, "*") == clean
+
+
+def test_a_record_that_holds_itself_is_refused():
+    parent = {}
+    parent["children"] = [{"parent": parent} for _ in range(100)]
+    with pytest.raises(InputError):
+        quarantine([parent])
 
 
 def test_patterns_add_to_the_rules_or_replace_them():

@@ -140,4 +140,6 @@ def _hit(run: Run, hit: Hit) -> dict[str, Any]:
     }
     if hit.lines:
         described["lines"] = list(hit.lines)
+    if hit.digest:
+        described["digest"] = hit.digest
     return described

@@ -55,6 +55,7 @@ def test_the_trace_has_the_change_and_no_passage():
     with trace() as t:
         mask(f"walrus {MARKER}")
     assert t.audit()["runs"][0]["records"][0]["changes"] == ["masked"]
+    assert t.audit()["stages"][0]["hits"][0]["digest"] == hits(f"walrus {MARKER}")[0].digest
     assert "walrus" not in json.dumps(t.audit()) + t.report()
 
 

@@ -1,6 +1,6 @@
 """Finds the strings of a batch of records that hit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, compress
 from typing import Any, NamedTuple
 
@@ -76,16 +76,21 @@ def _find_anywhere(scan: Scan, records: Records) -> Iterator[tuple[int, str]]:
 def _distinct_strings(records: Records) -> list[str]:
     """Every key and string, read a level at a time, which is faster than a record at a time."""
     found: set[str] = set()
-    dicts: list[Any] = records
-    lists: list[Any] = []
+    dicts: Collection[Any] = records
+    lists: Collection[Any] = ()
     for _ in range(MAX_DEPTH + 1):
         level = [*set().union(*dicts), *chain(*map(dict.values, dicts), *lists)]
         kinds = set(map(type, level))
         found.update([value for value in level if type(value) is str])
         if not kinds <= _PLAIN:
             found.update(strings_in([v for v in level if type(v) not in _PLAIN], keys=True))
-        dicts = [value for value in level if type(value) is dict] if dict in kinds else []
-        lists = [value for value in level if type(value) is list] if list in kinds else []
+        dicts = _distinct(dict, level) if dict in kinds else ()
+        lists = _distinct(list, level) if list in kinds else ()
         if not dicts and not lists:
             return list(found)
     raise too_deep()
+
+
+def _distinct(kind: type, values: list[Any]) -> Collection[Any]:
+    """By identity, or a record that holds itself would multiply from level to level."""
+    return {id(value): value for value in values if type(value) is kind}.values()
