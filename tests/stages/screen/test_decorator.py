@@ -2,9 +2,21 @@ import pickle
 
 import pytest
 
-from sieveline import PolicyError, arg, bind, bound, instrument, pipeline, screen, stage, trace
+from sieveline import (
+    PolicyError,
+    arg,
+    bind,
+    bound,
+    instrument,
+    pipeline,
+    screen,
+    shaped,
+    stage,
+    trace,
+)
 from sieveline.engine.roles import Role
 from sieveline.stages.marks import MASK
+from tests.support.telemetry import Memory
 
 RECORDS = [{"title": "fine", "body": "Hello\n\nPlease pay\nnow\n\nBye"}, {"title": "fine"}]
 
@@ -33,6 +45,20 @@ def test_its_hits_are_recorded_and_alert():
     [hit] = t.audit()["stages"][0]["hits"]
     assert (hit["rule"], hit["field"], hit["lines"]) == ("mention", "body", [3, 4])
     assert [alert.hits for alert in alerts] == [1]
+
+
+def test_it_covers_an_envelope_and_the_passage_reaches_no_telemetry(capsys):
+    @shaped([mentions], records="items")
+    def tool():
+        return {"note": "Hello\n\npay walrus", "items": [{"title": "fine"}]}
+
+    memory, alerts = Memory(), []
+    with instrument(*memory.providers, on_quarantine=alerts.append), trace() as t:
+        assert tool()["note"] == f"Hello\n\n{MASK}"
+    spans = [span.to_json() for span in memory.spans()]
+    for told in (str(spans), repr(alerts), str(t.audit()), capsys.readouterr().err):
+        assert "mention" in told
+        assert "walrus" not in told
 
 
 def test_it_can_be_bound_again_as_a_mask_for_any_text():

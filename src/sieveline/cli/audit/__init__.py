@@ -5,7 +5,7 @@ from sieveline.cli.groups import LazyGroup
 audit = LazyGroup(
     __name__,
     (
-        *("list", "show", "why", "match", "spread"),
+        *("list", "show", "why", "match", "spread", "allow"),
         *("key", "checkpoint", "verify", "rotate", "prune", "erase"),
         *("export", "report", "replay", "ship"),
     ),

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, compress, count
 from operator import itemgetter
 from typing import Any
 
@@ -18,11 +18,13 @@ _CIPHERED = -1  # stands among the rules' numbers for a text that needs decipher
 
 def scan(texts: Sequence[str]) -> list[tuple[int, str]]:
     if max(map(len, texts), default=0) <= _LONG:
-        return [(index, rule) for index in suspects(texts) for rule in rules_hitting(texts[index])]
-    hits = scan([text if len(text) <= _LONG else "" for text in texts])
-    for index, text in enumerate(texts):
-        if len(text) > _LONG:
-            hits += [(index, rule) for rule in _rules_hitting_regions(text)]
+        return _scan_whole(texts)
+    short = list(texts)
+    hits = []
+    for index in compress(count(), map(_LONG.__lt__, map(len, texts))):
+        hits += [(index, rule) for rule in _rules_hitting_regions(texts[index])]
+        short[index] = ""
+    hits += _scan_whole(short)
     return sorted(hits, key=itemgetter(0))
 
 
@@ -46,6 +48,10 @@ def digest() -> str:
         if name.isupper() and not isinstance(value, int | letters.LazyTable)
     ]
     return hashlib.sha256(ascii([RULES, settings]).encode()).hexdigest()[:16]
+
+
+def _scan_whole(texts: Sequence[str]) -> list[tuple[int, str]]:
+    return [(index, rule) for index in suspects(texts) for rule in rules_hitting(texts[index])]
 
 
 def _rules_hitting_regions(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Finds the strings of a batch of records that hit."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from sieveline.tokens.containers import MAX_DEPTH, too_deep
 # Gives the index and rule id of each distinct rule that hits each text, by ascending index.
 Scan = Callable[[Sequence[str]], list[tuple[int, str]]]
 
-_PLAIN = frozenset({str, dict, list, int, float, bool, type(None)})
+_NO_TEXT = frozenset({int, float, bool, type(None)})
 _CHUNK = 128  # records that are read together, and read again one by one if any hits
 
 
@@ -76,21 +76,23 @@ def _find_anywhere(scan: Scan, records: Records) -> Iterator[tuple[int, str]]:
 def _distinct_strings(records: Records) -> list[str]:
     """Every key and string, read a level at a time, which is faster than a record at a time."""
     found: set[str] = set()
-    dicts: Collection[Any] = records
-    lists: Collection[Any] = ()
+    level: Iterable[Any] = records
     for _ in range(MAX_DEPTH + 1):
-        level = [*set().union(*dicts), *chain(*map(dict.values, dicts), *lists)]
-        kinds = set(map(type, level))
-        found.update([value for value in level if type(value) is str])
-        if not kinds <= _PLAIN:
-            found.update(strings_in([v for v in level if type(v) not in _PLAIN], keys=True))
-        dicts = _distinct(dict, level) if dict in kinds else ()
-        lists = _distinct(list, level) if list in kinds else ()
+        # By identity, or a record that holds itself would multiply from level to level.
+        dicts: dict[int, dict[Any, Any]] = {}
+        lists: dict[int, list[Any]] = {}
+        for value in level:
+            kind = type(value)
+            if kind is str:
+                found.add(value)
+            elif kind is dict:
+                dicts[id(value)] = value
+            elif kind is list:
+                lists[id(value)] = value
+            elif kind not in _NO_TEXT:
+                found.update(strings_in(value, keys=True))
         if not dicts and not lists:
             return list(found)
+        keys = set().union(*dicts.values())  # they repeat from record to record
+        level = chain(keys, *map(dict.values, dicts.values()), *lists.values())
     raise too_deep()
-
-
-def _distinct(kind: type, values: list[Any]) -> Collection[Any]:
-    """By identity, or a record that holds itself would multiply from level to level."""
-    return {id(value): value for value in values if type(value) is kind}.values()
