@@ -217,9 +217,7 @@ def test_observe_mode_and_hits_outside_the_records_alert():
         policy.shape({"items": [], "hint": RECORDS[1]["snippet"]}, "search")
     [alert] = alerts
     assert (alert.enforced, alert.findings[0].record_ids) == (False, ())
-    assert list(memory.series("quarantine.hits")) == [
-        ("replace", "observe", alert.rules[0], "search")
-    ]
+    assert list(memory.series("quarantine.hits")) == [("mask", "observe", alert.rules[0], "search")]
 
 
 def test_a_hit_alerts_even_if_a_later_stage_raises():

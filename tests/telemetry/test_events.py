@@ -39,7 +39,7 @@ def test_log_level(level, expected, capsys):
     with instrument(log_level=level):
         tool()()
         with pytest.raises(sieveline.InputError):
-            tool()("private")
+            sieveline.dedupe("private")
     assert [event["level"] for event in events_in(capsys.readouterr().err)] == expected
 
 

@@ -23,7 +23,7 @@ def test_each_item_that_fits_goes_once_in_order_and_is_confirmed_only_then(group
     for number, sizes in enumerate(groups):
         items = [bytes([number * 6 + at]) * size for at, size in enumerate(sizes)]
         fitting += [item for item in items if len(item) <= cap]
-        batch.add(items, partial(confirm, number, sum(map(len, fitting))))
+        batch.add(batch.encode(items), partial(confirm, number, sum(map(len, fitting))))
     batch.flush()
     assert b"".join(taken) == b"".join(fitting)
     assert len(losses) == sum(map(len, groups)) - len(fitting)

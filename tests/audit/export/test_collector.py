@@ -27,6 +27,7 @@ from tests.support.otlp import Collector
 from tests.support.servers import receiving, running, wait_until
 
 EVERYTHING = Query()
+UNENCODABLE = "UPDATE entries SET body = json_set(CAST(body AS TEXT), '$.time_ns', -5)"
 
 
 @pytest.fixture
@@ -192,13 +193,16 @@ def test_a_large_entry_arrives_whole_in_small_requests(log):
     assert len(json.loads(text)["ids"]) == 3000
 
 
-@pytest.mark.parametrize("damage", ["DELETE FROM entries", "UPDATE entries SET body = '{'"])
+@pytest.mark.parametrize(
+    "damage", ["DELETE FROM entries", "UPDATE entries SET body = '{'", UNENCODABLE]
+)
 def test_the_cursor_stays_before_an_entry_that_could_not_be_sent(log, damage):
     write_days(log, [1, 2, 3])
     tamper(log, f"{damage} WHERE seq = 2")
     with receiving(lambda *_: None) as url:
         watcher = send(log, url)
-    assert watcher.runs["traces"] == 2 and len(watcher.faults) == 1
+    assert watcher.runs["traces"] == 2
+    assert len(watcher.faults) == (2 if damage == UNENCODABLE else 1)  # it fails its hash too
     with reading(log) as store:
         assert list(store.cursors().values()) == [1, 1]
 

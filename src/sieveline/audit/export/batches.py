@@ -12,16 +12,16 @@ class TooLarge(Exception):
     """The receiver takes only smaller requests."""
 
 
-class _Part(NamedTuple):
-    items: Sequence[Any]
-    encoded: bytes
-    when_sent: Callable[[], object] | None
+class EncodedItems(NamedTuple):
+    items: Sequence[Any] = ()
+    data: bytes = b""
 
 
 class Batch:
     """Items that were added together go in one request, unless they cannot fit in one.
 
     `send` may raise `TooLarge`. `on_loss` hears of an item that is too large by itself.
+    After any other error from `send`, the batch cannot be used.
     """
 
     def __init__(
@@ -31,34 +31,38 @@ class Batch:
         on_loss: Callable[[str], object] = lambda _: None,
     ) -> None:
         self._encode, self._send, self._on_loss = encode, send, on_loss
-        self._parts: list[_Part] = []
+        self._parts: list[tuple[EncodedItems, Callable[[], object] | None]] = []
         self._size = 0
         self._limit = MAX_REQUEST_BYTES
 
-    def add(self, items: Sequence[Any], when_sent: Callable[[], object] | None = None) -> None:
-        encoded = self._encode(items) if items else b""
-        if self._size + len(encoded) + _FRAMING > self._limit:
+    def encode(self, items: Sequence[Any]) -> EncodedItems:
+        """Apart from `add`, so that a damaged entry is told from a failure to send."""
+        return EncodedItems(items, self._encode(items) if items else b"")
+
+    def add(self, part: EncodedItems, when_sent: Callable[[], object] | None = None) -> None:
+        size, half = len(part.data) + _FRAMING, len(part.items) // 2
+        if self._size + size > self._limit:
             self.flush()
-        if len(encoded) + _FRAMING > self._limit and len(items) > 1:
-            self.add(items[: len(items) // 2])
-            self.add(items[len(items) // 2 :], when_sent)
+        if size > self._limit and half:
+            self.add(self.encode(part.items[:half]))
+            self.add(self.encode(part.items[half:]), when_sent)
             return
-        self._parts.append(_Part(items, encoded, when_sent))
-        self._size += len(encoded) + _FRAMING
+        self._parts.append((part, when_sent))
+        self._size += size
 
     def flush(self) -> None:
         parts, size = self._parts, self._size
         self._parts, self._size = [], 0
         try:
-            if request := [part.encoded for part in parts if part.items]:
+            if request := [part.data for part, _ in parts if part.items]:
                 self._send(request)
         except TooLarge:
-            if sum(len(part.items) for part in parts) > 1:
+            if sum(len(part.items) for part, _ in parts) > 1:
                 self._limit = min(self._limit, size // 2)
-                for part in parts:
-                    self.add(part.items, part.when_sent)
+                for part, when_sent in parts:
+                    self.add(part, when_sent)
                 return self.flush()
             self._on_loss(f"an item of {size:,} bytes is over its size limit")
-        for part in parts:
-            if part.when_sent:
-                part.when_sent()
+        for _, when_sent in parts:
+            if when_sent:
+                when_sent()

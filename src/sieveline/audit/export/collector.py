@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from sieveline.audit.export import otlp
-from sieveline.audit.export.batches import Batch
+from sieveline.audit.export.batches import Batch, EncodedItems
 from sieveline.audit.export.cursors import Cursors
 from sieveline.audit.export.endpoints import Endpoint
 from sieveline.audit.export.signals import Signals
@@ -179,19 +178,19 @@ class _Feed:
             rest._places[log] = place
             rest.catch_up()
 
-    def _items(self, entry: Entry, place: _Place) -> tuple[list[Any], bool]:
+    def _items(self, entry: Entry, place: _Place) -> tuple[EncodedItems, bool]:
         try:
             document = entry.document()
             with reading(entry):
                 if self._query != Query() and not self._search.matches(entry, document):
-                    return [], False
+                    return EncodedItems(), False
                 self._watcher.check(entry)
                 items = self._signals.items_of(self._endpoint.signal, entry, document)
-                return items, document["kind"] == RUN
+                return self._batch.encode(items), document["kind"] == RUN
         except AuditError as error:
             self._watcher.fault(str(error))
             place.hole = place.hole or entry.seq
-            return [], False
+            return EncodedItems(), False
 
     def _notice_gap(self, entry: Entry, place: _Place) -> None:
         missing = f"entries {place.read + 1} to {entry.seq - 1} of log {entry.log}"
@@ -203,7 +202,6 @@ class _Feed:
             self._watcher.fault(f"{missing} were removed before they were exported")
 
     def _send(self, parts: list[bytes]) -> None:
-        self._save()
         if loss := self._receiver.send(parts):
             self._report(loss)
         self._has_delivered = True

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from typing import Any, Literal
 
 from sieveline.audit.export import otlp
-from sieveline.audit.export.batches import Batch
+from sieveline.audit.export.batches import Batch, EncodedItems
 from sieveline.audit.export.signals import Signal, Signals
 from sieveline.audit.export.watcher import Watcher
 from sieveline.audit.log.entry import Entry, id_texts, reading
@@ -48,7 +48,8 @@ def write_runs(
     """Each call of `write` gets whole lines."""
     if form == "otlp-json":
         batch = otlp_batch(signal, write)
-        for items in _converted(entries, partial(_otlp_items, Signals(), signal), form, watcher):
+        encode = partial(_otlp_items, batch, Signals(), signal)
+        for items in _converted(entries, encode, form, watcher):
             batch.add(items)
         batch.flush()
         return
@@ -80,8 +81,8 @@ def _converted(
             yield converted
 
 
-def _otlp_items(signals: Signals, signal: Signal, entry: Entry) -> list[Any]:
-    return signals.items_of(signal, entry, entry.document())
+def _otlp_items(batch: Batch, signals: Signals, signal: Signal, entry: Entry) -> EncodedItems:
+    return batch.encode(signals.items_of(signal, entry, entry.document()))
 
 
 def _json_line(keyring: Keyring, entry: Entry) -> bytes:

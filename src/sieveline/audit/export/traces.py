@@ -32,7 +32,7 @@ def export_trace(
             batch = otlp_batch("traces", stack.enter_context(private_file(to)).write)
         for run, receipt in recorded:
             located = run._replace(origin=run.origin or this_process())
-            batch.add(signals.spans_of(located, receipt or minted_receipt(run)))
+            batch.add(batch.encode(signals.spans_of(located, receipt or minted_receipt(run))))
         batch.flush()
     if loss := next(filter(None, losses), None):
         raise Undelivered(endpoint, loss)
