@@ -17,7 +17,7 @@ lint: .venv-test/installed
 
 bench: .venv-bench/installed
 	$(if $(DATA),,$(error Set DATA to the data folder that docs/benchmarks.md describes))
-	.venv-bench/bin/python -m benchmarks.speed $(DATA)
+	.venv-bench/bin/python -m benchmarks.speed $(DATA) --held-out $(BENCH_ARGS)
 
 EXTRAS_test = [test,lint]
 EXTRAS_bench = [test,bench]

@@ -3,13 +3,14 @@
 from functools import partial
 
 import sieveline as sl
+from benchmarks.kinds import texts
 from benchmarks.timing import alone, header, row
-from benchmarks.workload import QUERIES, SIZES, corpus, hits
+from benchmarks.workload import QUERY, SIZES, hits
 
 
 def features(data):
-    query = QUERIES["passages"]
-    long_query = " ".join(corpus(data, "passages").split()[5_000:5_200])
+    query = QUERY
+    long_query = " ".join(" ".join(texts(data, "prose")[5_000:5_400:70]).split()[:200])
     clip = partial(sl.truncate_field, field="snippet", max_tokens=60)
     return {
         "`allowlist`, by host": partial(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import sieveline as sl
 from benchmarks.audit import measured
-from benchmarks.telemetry import everything_on
+from benchmarks.everything_on import everything_on
 from benchmarks.timing import alone, duration, header, row
 from benchmarks.workload import build, hits, policy_document, stage_parameters, write_policy
 

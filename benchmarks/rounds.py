@@ -1,0 +1,86 @@
+"""Times contenders in turn, each round on new records and a new question."""
+
+import gc
+import json
+import multiprocessing
+import time
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from benchmarks.contenders import CONTENDERS
+from benchmarks.everything_on import everything_on
+from benchmarks.kinds import question
+from benchmarks.workload import hits
+
+SWEPT_BYTES = 64 << 20  # more than a processor's caches hold
+WARM_UP_ROUNDS = {20: 30, 1_000: 1, 10_000: 0}  # the smaller sizes come first
+
+
+class Setting(NamedTuple):
+    """How the calls of one row are made."""
+
+    size: int
+    rounds: int
+    new_process: bool = False
+    cold: bool = False
+    everything_on: bool = False
+
+
+def inputs(data, kind, long, setting, held_out):
+    """The JSON text and the question of each round, the warm-up's first."""
+    warm_up = 0 if setting.new_process else WARM_UP_ROUNDS[setting.size]
+    seeds = [f"{long} {setting} {number}" for number in range(warm_up + setting.rounds)]
+    return [
+        (hits(data, setting.size, seed, kind, held_out), question(data, kind, seed, long, held_out))
+        for seed in seeds
+    ]
+
+
+def telemetry(setting):
+    """What must be open around `timed`. It gives the `flush` for it."""
+    return everything_on() if setting.everything_on else nullcontext()
+
+
+def timed(pairs, calls, setting, clock, flush=None):
+    """For each pair of contenders, ours first, the seconds of each round by contender."""
+    if setting.new_process:
+        return {pair: _in_new_process(pair, calls, clock) for pair in pairs}
+    names = sorted({name for pair in pairs for name in pair})
+    warm_up, calls = calls[: -setting.rounds], calls[-setting.rounds :]
+    _take_turns(names, warm_up, False, clock)
+    if flush:
+        return {pair: _with_sending(pair, calls, setting.cold, clock, flush) for pair in pairs}
+    return dict.fromkeys(pairs, _take_turns(names, calls, setting.cold, clock))
+
+
+def _in_new_process(pair, calls, clock):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_take_turns, (pair, calls, False, clock))
+
+
+def _with_sending(pair, calls, cold, clock, flush):
+    """Adds to each of our calls its share of the other threads' work, which is to encode and send."""
+    flush()
+    before = time.process_time() - time.thread_time()
+    seconds = _take_turns(pair, calls, cold, clock)
+    flush()
+    share = (time.process_time() - time.thread_time() - before) / len(calls)
+    ours = pair[0]
+    return seconds | {ours: [taken + share for taken in seconds[ours]]}
+
+
+def _take_turns(names, calls, cold, clock):
+    seconds = {name: [] for name in names}
+    swept = bytearray(b"x") * (SWEPT_BYTES if cold else 0)
+    gc.collect()
+    gc.freeze()  # or the collector's cost would depend on what ran before
+    for number, (text, asked) in enumerate(calls):
+        for name in names if number % 2 else reversed(names):
+            call = CONTENDERS[name](asked)
+            swept.find(b"y")
+            records = json.loads(text)  # a tool's result is always fresh in the caches
+            start = clock()
+            call(records)
+            seconds[name].append(clock() - start)
+    gc.unfreeze()
+    return seconds
