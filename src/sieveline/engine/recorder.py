@@ -151,6 +151,8 @@ class Recorder:
         self, stage: CompiledStage, records: Records, positions: Sequence[int], meter: Meter | None
     ) -> tuple[Records, Sequence[int]]:
         account = Account()
+        if meter is None and not stage.custom and self._custom is None:
+            return self._apply_unheard(stage, records, positions, account)
         inside = self._custom and self._custom[0]
         before = meter.tokens if meter else 0
         first_nested = len(self.steps)
@@ -188,6 +190,31 @@ class Recorder:
             self.steps[first_nested:] = settle_custom(step, nested, positions, found)
             return output, self._placed(output, found)
         self.steps.append(step)
+        kept = account.kept
+        return output, positions if kept is None else [positions[index] for index in kept]
+
+    def _apply_unheard(
+        self, stage: CompiledStage, records: Records, positions: Sequence[int], account: Account
+    ) -> tuple[Records, Sequence[int]]:
+        """With no listener, steps are only for a notice, which tells of what was lost."""
+        output = stage.apply(records, account)
+        if account.drops or account.changes or account.hits or account.details:
+            drops, changes, hits = in_positions(account, positions)
+            step = Step(
+                stage.name,
+                0,
+                0,
+                len(records),
+                len(output),
+                0,
+                0,
+                drops,
+                changes,
+                hits,
+                (),
+                account.details,
+            )
+            self.steps.append(step)
         kept = account.kept
         return output, positions if kept is None else [positions[index] for index in kept]
 

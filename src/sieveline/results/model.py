@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from sieveline.tokens.counting import Tokenizer
+from sieveline.tokens.counting import Tokenizer, count_each
 
 NOTICE_KEY = "_notice"
 TOOLS_NOTICE_KEY = "_notice_from_tool"
@@ -35,8 +35,11 @@ class Encoded(NamedTuple):
     notice: str | None = None
     is_changed: bool = False
 
+    def changed(self, notice: str | None) -> "Encoded":
+        return Encoded(self.value, self.blocks, self.structured, self.has_more, notice, True)
+
     def tokens(self, count: Tokenizer) -> int:
-        in_blocks = sum(map(count, self.blocks))
+        in_blocks = sum(count_each(self.blocks, count))
         return in_blocks if self.structured is None else max(in_blocks, count(self.structured))
 
 

@@ -1,18 +1,16 @@
 """Turns a draft into what would be sent: its records in their frame, with the notice."""
 
-from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from sieveline.engine.account import Account
 from sieveline.engine.run import OVER_BUDGET, Hit, Step
-from sieveline.engine.steps import in_positions
-from sieveline.results.model import Codec, Encoded, Parts, with_notice
-from sieveline.shaping.fit import Draft
+from sieveline.results.model import Codec, Encoded, Parts, ToolResult, with_notice
+from sieveline.shaping.draft import Draft
 from sieveline.shaping.notice import Losses, notice, withheld_by_reason
 from sieveline.shaping.outside import Outside, guarded
 from sieveline.shaping.rule import Rule
+from sieveline.shaping.shrink import Omission
 from sieveline.shaping.table import table_if_smaller
 from sieveline.tokens.json_text import dump
 
@@ -25,76 +23,84 @@ class Offer(NamedTuple):
     has_more: bool = False  # whatever this one cuts
     has_texts: bool = True  # a text that is cut has passed every gate and screen by then
 
+    def omissions(self, draft: Draft) -> list[Omission]:
+        """Those that later pages may show."""
+        shown = {None, *draft.positions} if self.has_texts else {None}
+        return [omission for position, omission in draft.omissions if position in shown]
 
-class Composer(NamedTuple):
-    rule: Rule
-    codec: Codec
-    outside: Outside
-    steps: Sequence[Step]  # so far
-    positions: Sequence[int]  # of the records that those steps left
-    offer: Offer | None
+
+class Composer:
+    """Composes drafts of one result, after the `steps` that have run so far."""
+
+    def __init__(
+        self, rule: Rule, codec: Codec, outside: Outside, steps: Sequence[Step], offer: Offer | None
+    ) -> None:
+        self.rule = rule
+        self.codec = codec
+        self.outside = outside
+        self._offer = offer
+        self._withheld = withheld_by_reason(steps)
+        self._changed: dict[str, set[int]] = {"clipped": set(), "focused": set()}
+        self._redactions = 0
+        hits: list[Hit] = []
+        for step in steps:
+            hits += step.hits
+            for kind, positions in step.changes:
+                if kind in self._changed:
+                    self._changed[kind].update(positions)
+            for found in step.details.get("redactions", ()):
+                self._redactions += found["count"]
+        self._hits = self._named_safely(list(filter(self._needs_telling, hits))) if hits else []
 
     def compose(self, draft: Draft) -> Encoded:
         envelope = self.outside.envelope
-        pending = Step("", 0, 0, 0, 0, 0, 0, *in_positions(draft.account, self.positions))
-        steps = [*self.steps, pending._replace(records_in=len(pending.dropped()))]
-        withheld = withheld_by_reason(steps)
-        is_cut = OVER_BUDGET in withheld
-        filled = partial(envelope.filled, draft.frame, draft.records, draft.positions, is_cut)
-        parts = as_lists = filled(list)
+        is_cut = draft.over_budget > 0 or OVER_BUDGET in self._withheld
+        parts = as_lists = envelope.filled(draft.frame, draft.records, draft.positions, is_cut)
         if self.rule.as_table:
-            parts = filled(table_if_smaller)
-        losses = self._losses(draft, steps, withheld, parts)
-        words = notice(losses, self._offer(draft, is_cut), draft.brief)
-        may_be_same = draft.keeps_layout and not words and not self.outside.is_changed
-        may_be_same = may_be_same and parts == as_lists
-        if may_be_same and envelope.holds_the_same(draft.records, draft.positions):
+            parts = envelope.filled(*draft[:3], is_cut, table_if_smaller)
+        words = self.notice(draft, parts)
+        is_changed = words or self.outside.is_changed or not draft.keeps_layout or parts != as_lists
+        if not is_changed and envelope.holds_the_same(draft.records, draft.positions):
             return self.codec.unchanged()
         if words and envelope.notice_part in parts:
             parts[envelope.notice_part] = with_notice(parts[envelope.notice_part], words)
+        _, kinds, _, wrapper, is_error, _, _ = self.codec.result
         compact = not (draft.keeps_layout and self.rule.takes_any_result)
-        labels = self.outside.labels
-        result = self.codec.result._replace(
-            parts=parts, labels=labels, notice=words, compact=compact
-        )
-        return self.codec.write(result)._replace(notice=words, is_changed=True)
+        result = ToolResult(parts, kinds, self.outside.labels, wrapper, is_error, words, compact)
+        return self.codec.write(result).changed(words)
 
-    def _losses(
-        self, draft: Draft, steps: Sequence[Step], withheld: Counter[str], parts: Parts
-    ) -> Losses:
-        envelope = self.outside.envelope
+    def notice(self, draft: Draft, parts: Parts) -> str | None:
+        withheld = self._withheld
+        if draft.over_budget:
+            withheld = {**withheld, OVER_BUDGET: withheld.get(OVER_BUDGET, 0) + draft.over_budget}
         shown = {None, *draft.positions}
-        changed: Counter[str] = Counter()
-        hits: list[Hit] = []
-        redactions = 0
-        for step in steps:
-            for kind, positions in step.changes:
-                changed[kind] = max(changed[kind], len(shown.intersection(positions)))
-            hits += [hit for hit in step.hits if hit.position in shown]
-            redactions += sum(found["count"] for found in step.details.get("redactions", ()))
-        if redactions:  # some may have been in what was dropped or cut
+        changes = draft.account.changes if draft.account else ()
+        is_focused = any(change.kind == "focused" for change in changes)
+        redactions = self._redactions
+        if redactions and parts:  # some may have been in what was dropped or cut
             redactions = min(redactions, dump(list(parts.values())).count(b"[redacted:"))
-        hits = self._named_safely(hits)
-        details = self.outside.account.details
-        return Losses(
-            len(draft.records),
-            len(envelope.records),
-            envelope.is_list(),
-            withheld,
-            changed,
-            details.get("left_out", ()),
-            details.get("left_out_count", 0),
-            [omission for position, omission in draft.omissions if position in shown],
-            [hit for hit in hits if hit.action == "mask"],
-            [hit for hit in hits if hit.action == "flag" and not self._shows_flag(hit)],
-            redactions,
+        envelope, details = self.outside.envelope, self.outside.account.details
+        losses = Losses(
+            shown=len(draft.records),
+            total=len(envelope.records),
+            is_list=envelope.is_list(),
+            withheld=withheld,
+            has_excerpts=is_focused or not shown.isdisjoint(self._changed["focused"]),
+            clipped=len(shown & self._changed["clipped"]),
+            redacted=redactions,
+            hits=[hit for hit in self._hits if hit.position in shown],
+            left_out=details.get("left_out", ()),
+            left_out_count=details.get("left_out_count", 0),
+            omissions=[omission for position, omission in draft.omissions if position in shown],
         )
+        return notice(losses, self._offer_in_words(draft, OVER_BUDGET in withheld), draft.brief)
 
-    def _shows_flag(self, hit: Hit) -> bool:
-        if hit.position is None:
-            return True
+    def _needs_telling(self, hit: Hit) -> bool:
+        """A mask does, and so does a flag that the result's form has no place for."""
+        if hit.action != "flag" or hit.position is None:
+            return hit.action == "mask"
         source = self.outside.envelope.source(hit.position)
-        return not source.is_plain and source.slot.kind != "one"
+        return source.is_plain or source.slot.kind == "one"
 
     def _named_safely(self, hits: list[Hit]) -> list[Hit]:
         """A screen names a field before a later redaction has seen its key."""
@@ -104,12 +110,13 @@ class Composer(NamedTuple):
         safe = set(names).intersection(guarded(names, self.rule.guards, Account()))
         return [hit if hit.field in safe else hit._replace(field="*") for hit in hits]
 
-    def _offer(self, draft: Draft, is_cut: bool) -> str | None:
-        offer = self.offer
-        if offer is None or (offer.is_page and is_cut and not draft.records):
+    def _offer_in_words(self, draft: Draft, is_cut: bool) -> str | None:
+        offer = self._offer
+        if offer is None:
+            return None
+        if offer.is_page and is_cut and draft.account and not draft.records:
             return None  # a page that holds nothing would come again for ever
-        shown = {None, *draft.positions} if offer.has_texts else {None}
-        omissions = [omission for position, omission in draft.omissions if position in shown]
+        omissions = offer.omissions(draft)
         if not (is_cut or omissions or offer.has_more):
             return None
         words = f"For more, call {self.rule.page_tool} with handle {offer.handle}"

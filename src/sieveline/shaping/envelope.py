@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, repeat, zip_longest
+from operator import is_
 from typing import Any, Literal, NamedTuple
 
 from sieveline.engine.run import IdField
@@ -35,7 +36,9 @@ class Source(NamedTuple):
         return record.get(TEXT, record) if self.is_plain else record
 
 
-Entries = list[tuple[Record, Source]]
+class Entries(NamedTuple):
+    records: Records
+    sources: list[Source]
 
 
 class Envelope(NamedTuple):
@@ -43,13 +46,19 @@ class Envelope(NamedTuple):
     records: Records
     sources: Sequence[Source]  # by position
     notice_part: int | None = None  # the object that has room for the notice
+    one_list: Slot | None = None  # as is usual, where all are objects of this one list
 
     @classmethod
-    def of(cls, frame: Parts, lists: Iterable[Entries], notice_part: int | None) -> "Envelope":
+    def of(cls, frame: Parts, lists: Sequence[Entries], notice_part: int | None) -> "Envelope":
         """The lists take turns, so that a budget cuts the longest and not the last."""
-        entries = list(filter(None, chain.from_iterable(zip_longest(*lists))))
-        records = [record for record, _ in entries]
-        return cls(frame, records, [source for _, source in entries], notice_part)
+        if len(lists) != 1:
+            pairs = [zip(*entries, strict=True) for entries in lists]
+            turns = list(filter(None, chain.from_iterable(zip_longest(*pairs))))
+            return cls(frame, [pair[0] for pair in turns], [pair[1] for pair in turns], notice_part)
+        [(records, sources)] = lists
+        is_one = bool(sources) and all(map(is_, sources, repeat(sources[0])))
+        is_usual = is_one and sources[0].slot.kind == "list" and not sources[0].is_plain
+        return cls(frame, records, sources, notice_part, sources[0].slot if is_usual else None)
 
     def source(self, position: int) -> Source:
         """A record that a custom stage made goes where the first one was."""
@@ -71,7 +80,9 @@ class Envelope(NamedTuple):
 
     def named(self, id_field: IdField) -> Records | None:
         """The records with their keys for ids, if they lie in a map."""
-        if not any(source.key for source in self.sources) or isinstance(id_field, tuple):
+        if self.one_list is not None or isinstance(id_field, tuple):
+            return None
+        if not any(source.key for source in self.sources):
             return None
         pairs = zip(self.records, self.sources, strict=True)
         return [{id_field or "id": source.key, **record} for record, source in pairs]
@@ -82,6 +93,8 @@ class Envelope(NamedTuple):
     def holds_the_same(self, records: Records, positions: Sequence[int]) -> bool:
         if list(positions) != list(range(len(self.records))):
             return False
+        if all(map(is_, records, self.records)):
+            return True
         for record, original, source in zip(records, self.records, self.sources, strict=True):
             item, original_item = source.item(record), source.item(original)
             if item is not original_item and (
@@ -96,14 +109,17 @@ class Envelope(NamedTuple):
         records: Records,
         positions: Sequence[int],
         is_cut: bool,
-        write_list: Callable[[list[Any]], Any],
+        write_list: Callable[[list[Any]], Any] = list,
     ) -> Parts:
         """`frame` with the records in their slots. With `is_cut`, emptied groups of a list go."""
         items: dict[int, list[Any]] = defaultdict(list)
         keys: dict[int, list[Any]] = defaultdict(list)
-        for record, source in zip(records, map(self.source, positions), strict=True):
-            items[id(source.slot)].append(source.item(record))
-            keys[id(source.slot)].append(source.key)
+        if self.one_list is None:
+            for record, source in zip(records, map(self.source, positions), strict=True):
+                items[id(source.slot)].append(source.item(record))
+                keys[id(source.slot)].append(source.key)
+        elif records:
+            items[id(self.one_list)] = records
 
         def is_gone(value: Any, is_group: bool) -> bool:
             if type(value) is Slot and value.kind == "one":
@@ -138,18 +154,16 @@ def _contents(
 
 
 def entries_of(slot: Slot, items: Sequence[Any] | Mapping[Any, Any]) -> Entries:
-    keys: Iterable[Any] = [None] * len(items)
+    keys: Iterable[Any] = repeat(None)
     if isinstance(items, Mapping):
         keys, items = items.keys(), list(items.values())
     elif all_are(dict, items):
-        source = Source(slot)
-        return [(item, source) for item in items]
-    return [
-        (item, Source(slot, False, key))
-        if type(item) is dict
-        else ({TEXT: item}, Source(slot, True, key))
-        for key, item in zip(keys, items, strict=True)
+        return Entries(list(items), [Source(slot)] * len(items))
+    records = [item if type(item) is dict else {TEXT: item} for item in items]
+    sources = [
+        Source(slot, type(item) is not dict, key) for item, key in zip(items, keys, strict=False)
     ]
+    return Entries(records, sources)
 
 
 def children(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:

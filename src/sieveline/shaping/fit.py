@@ -1,64 +1,24 @@
 """Fits a result into a budget. It is a pure function, and what it prices is what is sent."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Set
+from typing import NamedTuple
 
-from sieveline.engine.account import Account, Apply
-from sieveline.engine.roles import Role
+from sieveline.engine.account import Account
 from sieveline.engine.run import OVER_BUDGET
-from sieveline.engine.stage import Stage
-from sieveline.records.intake import Records
-from sieveline.results.model import SUMMARY, Encoded, Parts, ToolResult
-from sieveline.shaping.envelope import TEXT, Envelope, Slot
-from sieveline.shaping.shrink import Omission, Shrinker
-from sieveline.stages.budget import leading_within, price
-from sieveline.tokens.counting import Tokenizer, active_tokenizer
-from sieveline.tokens.json_text import dump
+from sieveline.results.model import SUMMARY, Encoded
+from sieveline.shaping.compose import Composer
+from sieveline.shaping.draft import Budget, Draft, text_cuts
+from sieveline.shaping.envelope import TEXT, Slot
+from sieveline.shaping.shrink import Shrinker
+from sieveline.stages.budget import leading_within, price, prices
+from sieveline.tokens.counting import most_characters, serialize
 
-_BYTES_PER_TOKEN_AT_MOST = 32
 _RECORDS_SIZED_AT_ONCE = 64
-_SMALLEST_FRAME = 24  # tokens that a frame may always have, if the budget does
-_MOST_REFILLS = 2
+_SAVED_AT_MOST = 8  # how many times less than its records a table or a list of names may cost
+_AROUND_THE_NOTICE = 6  # tokens for its key, and for a wrapper
 _NOTICE_OF_CUTS = 60  # tokens that a notice may grow by
-
-
-class Budget(NamedTuple):
-    max_tokens: int
-    count: Tokenizer
-    within: Callable[[int, Tokenizer], Apply]  # the stage, with another number of tokens
-    min_records: int = 0
-    query: str | None = None
-    only_cuts: bool = True  # it leaves records that all fit as they are
-
-    @classmethod
-    def of(cls, stage: Stage, arguments: Mapping[str, Any]) -> "Budget":
-        assert stage.definition is not None
-        build, values = stage.definition.build, stage.values(arguments)
-
-        def within(room: int, count: Tokenizer) -> Apply:
-            return build(*{**values, "max_tokens": room, "tokenizer": count}.values())
-
-        return cls(
-            values["max_tokens"],
-            values["tokenizer"] or active_tokenizer(),
-            within,
-            values.get("min_records", 0),
-            values.get("query"),
-            Role.ORDER not in stage.role,
-        )
-
-
-class Draft(NamedTuple):
-    """One way to send a result."""
-
-    frame: Parts
-    records: Records
-    positions: Sequence[int]
-    account: Account  # of the budget stage
-    omissions: Sequence[tuple[int | None, Omission]] = ()  # each with its record's position
-    brief: bool = False  # the notice has its short form
-    keeps_layout: bool = True  # of JSON that came indented
+_SMALLEST_FRAME = 24  # tokens that a frame may always have, if the budget does
+_MOST_REFILLS = 5
 
 
 class Fitted(NamedTuple):
@@ -67,131 +27,138 @@ class Fitted(NamedTuple):
     tokens: int
 
 
-Compose = Callable[[Draft], Encoded]
-
-
-def fit(
-    whole: Draft, envelope: Envelope, result: ToolResult, budget: Budget, compose: Compose
-) -> Fitted:
+def fit(whole: Draft, budget: Budget, composer: Composer) -> Fitted:
     """What gives way is the frame's bulk, then records, then the text of the first record, and
     last the notice's detail."""
-    remembering = budget._replace(count=cache(budget.count))  # drafts price the same records
-    return _Fitter(whole, envelope, result, remembering, compose).best()
-
-
-def text_cuts(
-    account: Account, positions: Sequence[int], envelope: Envelope
-) -> Iterator[tuple[int, Omission]]:
-    """The texts that a stage cut, each with its record's position."""
-    for cut in account.cuts:
-        position = positions[cut.record]
-        place = envelope.place_of(position)
-        if not envelope.source(position).is_plain:
-            place += tuple(enumerate(cut.field.split(".")))
-        yield position, Omission(place, cut.original, cut.excerpt)
-
-
-class _Fitter(NamedTuple):
-    whole: Draft
-    envelope: Envelope
-    result: ToolResult
-    budget: Budget
-    compose: Compose
-
-    def best(self) -> Fitted:
-        limit = self.budget.max_tokens
-        if self._may_fit():
-            first = self.whole if self.budget.only_cuts else self._staged(self.whole, limit)
-            for draft in first, first._replace(keeps_layout=False):
-                fitted = self._priced(draft)
-                if fitted.tokens <= limit and len(draft.records) == len(self.whole.records):
-                    return fitted
-        full = self._largest(self.whole)
-        is_first_cut = any(position is not None for position, _ in full.draft.omissions)
-        if full.tokens <= limit and full.draft.records and not is_first_cut:
+    fitter = _Fitter(budget, composer)
+    limit = budget.max_tokens
+    if fitter.may_fit(whole):
+        first = whole if budget.only_cuts else fitter.staged(whole, limit)
+        for draft in first, first._replace(keeps_layout=False):
+            fitted = fitter.priced(draft)
+            if fitted.tokens <= limit and not draft.over_budget:
+                return fitted
+    full = fitter.largest(whole._replace(keeps_layout=False))
+    if full.tokens <= limit:
+        is_a_record_cut = any(position is not None for position, _ in full.draft.omissions)
+        if (full.draft.records and not is_a_record_cut) or 2 * fitter.notice_price(whole) < limit:
             return full
-        if full.tokens <= limit and 2 * self._notice_tokens(self.whole) < limit:
-            return full
-        return self._largest(self.whole._replace(brief=True))
+    return fitter.largest(whole._replace(keeps_layout=False, brief=True))
 
-    def _may_fit(self) -> bool:
-        """Spares the pricing of a result that is many times too large."""
-        room = _BYTES_PER_TOKEN_AT_MOST * self.budget.max_tokens
-        records = self.whole.records
+
+class _Fitter:
+    def __init__(self, budget: Budget, composer: Composer) -> None:
+        self._budget = budget
+        self._composer = composer
+        self._envelope = envelope = composer.outside.envelope
+        self._result = composer.codec.result
+        is_names = envelope.is_list() and envelope.source(0).is_plain
+        # Then records cost less as they are sent than as the stage prices them.
+        self._sends_less = is_names or composer.rule.as_table
+
+    def priced(self, draft: Draft) -> Fitted:
+        sent = self._composer.compose(draft)
+        return Fitted(draft, sent, sent.tokens(self._budget.count))
+
+    def may_fit(self, draft: Draft) -> bool:
+        """Spares the pricing of records that are surely too many."""
+        room = most_characters(self._budget.max_tokens, self._budget.count)
+        if self._sends_less:
+            room *= _SAVED_AT_MOST
+        records = draft.records
+        if len(records) == 1 and self._envelope.source(draft.positions[0]).is_plain:
+            text = records[0].get(TEXT)
+            return type(text) is not str or len(text) <= room
+        room += 2  # one object is sent without a list's brackets
         for start in range(0, len(records), _RECORDS_SIZED_AT_ONCE):
-            text = records[start].get(TEXT)
-            if type(text) is str and len(text) > room:
-                return False
-            room -= len(dump(records[start : start + _RECORDS_SIZED_AT_ONCE]))
+            room -= len(serialize(records[start : start + _RECORDS_SIZED_AT_ONCE])) - 1
             if room < 0:
                 return False
         return True
 
-    def _largest(self, draft: Draft) -> Fitted:
-        limit = self.budget.max_tokens
-        draft = self._with_small_frame(draft._replace(keeps_layout=False))
-        overhead = self._overhead(draft)
+    def notice_price(self, draft: Draft) -> int:
+        """Supposing that all records are cut but the first of a list."""
+        cut = len(draft.records)
+        shown = int(cut > 1)
+        supposed = Draft(
+            draft.frame,
+            draft.records[:shown],
+            draft.positions[:shown],
+            draft.omissions,
+            cut - shown,
+            brief=draft.brief,
+        )
+        words = self._composer.notice(supposed, {})
+        return self._budget.count(words) + _AROUND_THE_NOTICE if words else 0
+
+    def largest(self, draft: Draft) -> Fitted:
+        limit = self._budget.max_tokens
+        draft, overhead = self._with_small_frame(draft)
         room = limit - overhead
-        best = self._priced(self._staged(draft, room))
-        while (
-            best.tokens > limit and room > 0 and len(best.draft.records) > self.budget.min_records
-        ):
-            excess = best.tokens - limit
-            room = min(room, self._records_price(best.draft)) - max(excess, room // 50)
-            best = self._priced(self._staged(draft, room))
-        # Names and tables cost less as they are sent than as the stage prices them.
+        best = self.priced(self.staged(draft, room))
+        while best.tokens > limit and room > 0:
+            if len(best.draft.records) <= self._budget.min_records:
+                return best
+            excess = max(best.tokens - limit, room // 50)
+            room = min(room, self._records_price(best.draft)) - excess
+            best = self.priced(self.staged(draft, room))
+        return self._refilled(draft, best, overhead) if self._sends_less else best
+
+    def _refilled(self, draft: Draft, best: Fitted, overhead: int) -> Fitted:
+        """Gives the stage more room than there is, in step with what `best` left unused."""
+        limit = self._budget.max_tokens
+        too_much = _SAVED_AT_MOST * 2 * limit
         for _ in range(_MOST_REFILLS):
-            spent, spare = self._records_price(best.draft), limit - best.tokens
-            actual = best.tokens - overhead
-            if not best.draft.account.drops or min(spare, spent - actual) < limit / 20:
+            if not best.draft.over_budget or best.tokens > 0.95 * limit:
                 break
-            room = spent * (limit - overhead) // max(actual, 1) - 1
-            larger = self._priced(self._staged(draft, room))
+            spent = self._records_price(best.draft)
+            in_step = spent * (limit - overhead) // max(best.tokens - overhead, 1)
+            room = min(in_step, (spent + too_much) // 2)
+            larger = self.priced(self.staged(draft, room))
             if larger.tokens > limit:
-                larger = self._priced(self._staged(draft, (spent + 3 * room) // 4))
-            if larger.tokens > limit:
+                too_much = room
+            elif len(larger.draft.records) > len(best.draft.records):
+                best = larger
+            else:
                 break
-            best = larger
         return best
 
-    def _staged(self, draft: Draft, room: int) -> Draft:
-        """`draft` after the budget stage. If that leaves nothing, the first record is cut."""
-        account = Account()
-        is_one_too_long = len(draft.records) == 1 and self.budget.only_cuts and not self._may_fit()
-        records = []
-        if not is_one_too_long or self.budget.min_records:
-            records = self.budget.within(max(room, 0), self.budget.count)(draft.records, account)
+    def staged(self, draft: Draft, room: int) -> Draft:
+        """`draft` after the budget's stage. If that leaves nothing, the first record is cut."""
+        budget, account = self._budget, Account()
+        records = budget.within(max(room, 0))(draft.records, account)
+        omissions = [*draft.omissions, *text_cuts(account, draft.positions, self._envelope)]
         if not records and draft.records:
-            return self._with_first_record_cut(draft, room)
-        omissions = [*draft.omissions, *text_cuts(account, draft.positions, self.envelope)]
+            account = Account()
+            position = draft.positions[0]
+            first, source = draft.records[0], self._envelope.source(position)
+            shrinker = self._shrinker()
+            item = shrinker.shrink(source.item(first), room, self._envelope.place_of(position))
+            if room > 0 and item not in ("", [], {}):
+                records = [{**first, TEXT: item} if source.is_plain else item]
+                omissions += [(position, found) for found in shrinker.omissions]
+                account.changed("trimmed", [] if records == [first] else [0])
+            account.arrange(range(len(records)), len(draft.records), OVER_BUDGET)
         kept = range(len(records)) if account.kept is None else account.kept
         positions = [draft.positions[index] for index in kept]
-        return draft._replace(
-            records=records, positions=positions, account=account, omissions=omissions
-        )
+        over_budget = len(draft.records) - len(records)
+        return Draft(draft.frame, records, positions, omissions, over_budget, account, *draft[-2:])
 
-    def _with_first_record_cut(self, draft: Draft, room: int) -> Draft:
-        first, position = draft.records[0], draft.positions[0]
-        source = self.envelope.source(position)
-        shrinker = self._shrinker()
-        item = shrinker.shrink(source.item(first), room, self.envelope.place_of(position))
-        if room <= 0 or item in ("", [], {}):
-            return self._without_records(draft)
-        account = Account()
-        account.arrange(range(1), len(draft.records), OVER_BUDGET)
-        account.changed("trimmed", [0] if shrinker.omissions or item != source.item(first) else [])
-        record = {**first, TEXT: item} if source.is_plain else item
-        omissions = [*draft.omissions, *((position, found) for found in shrinker.omissions)]
-        return draft._replace(
-            records=[record], positions=[position], account=account, omissions=omissions
-        )
+    def _with_small_frame(self, draft: Draft) -> tuple[Draft, int]:
+        """The frame gets what the records leave, and else a third, less room for the first.
 
-    def _with_small_frame(self, draft: Draft) -> Draft:
-        """The frame gets what the records leave, and else a third, less room for the first."""
+        The number is the price of all that is sent with the records.
+        """
+        limit, count = self._budget.max_tokens, self._budget.count
+        notice_price = self.notice_price(draft)
         if all(type(part) is Slot for part in draft.frame.values()):
-            return draft
-        count = self.budget.count
-        room = self.budget.max_tokens - self._notice_tokens(draft)
+            return draft, notice_price
+        room = limit - notice_price
+        frame_text = serialize(list(draft.frame.values()))
+        if len(frame_text) <= room // 2 and not self._result.kinds:
+            frame_price = count(frame_text)
+            if frame_price <= min(_SMALLEST_FRAME, room // 2):
+                return draft, notice_price + frame_price
         summaries = self._summaries(draft)
         draft = self._shrunk(draft, summaries, room - _NOTICE_OF_CUTS)
         fitting, spent = leading_within(draft.records, room, count)
@@ -204,9 +171,11 @@ class _Fitter(NamedTuple):
         for_records = max(min(spent, room - share), 0)
         while True:
             smaller = self._shrunk(draft, draft.frame.keys() - summaries, share)
-            excess = self._overhead(smaller) + for_records - self.budget.max_tokens
+            frame = {index: part for index, part in smaller.frame.items() if index not in summaries}
+            overhead = self.priced(smaller._replace(frame=frame).without_records()).tokens
+            excess = overhead + for_records - limit
             if excess <= 0 or share <= 0:
-                return smaller
+                return smaller, overhead
             share -= max(excess, share // 10)
 
     def _shrunk(self, draft: Draft, indexes: Set[int], room: int) -> Draft:
@@ -219,29 +188,11 @@ class _Fitter(NamedTuple):
 
     def _summaries(self, draft: Draft) -> set[int]:
         """A model reads these in place of the rest, so they have the budget to themselves."""
-        kinds = self.result.kinds
+        kinds = self._result.kinds
         return draft.frame.keys() & kinds.keys() if set(kinds.values()) == {SUMMARY} else set()
 
-    def _overhead(self, draft: Draft) -> int:
-        """The price of all that is sent with the records."""
-        summaries = self._summaries(draft)
-        frame = {index: part for index, part in draft.frame.items() if index not in summaries}
-        return self._priced(self._without_records(draft._replace(frame=frame))).tokens
-
-    def _notice_tokens(self, draft: Draft) -> int:
-        return self._overhead(draft._replace(frame={}))
-
-    def _without_records(self, draft: Draft) -> Draft:
-        account = Account()
-        account.arrange(range(0), len(draft.records), OVER_BUDGET)
-        return draft._replace(records=[], positions=[], account=account)
-
     def _shrinker(self) -> Shrinker:
-        return Shrinker(self.budget.count, self.budget.query, self.result.wrapper is not None)
+        return Shrinker(self._budget.count, self._budget.query, self._result.wrapper is not None)
 
     def _records_price(self, draft: Draft) -> int:
-        return sum(price(record, self.budget.count) for record in draft.records)
-
-    def _priced(self, draft: Draft) -> Fitted:
-        sent = self.compose(draft)
-        return Fitted(draft, sent, sent.tokens(self.budget.count))
+        return sum(prices(draft.records, self._budget.count, self._budget.max_tokens))

@@ -17,12 +17,7 @@ _SAMPLE = 100  # records whose keys show what a record looks like
 
 
 def has_gated_field(rule: Rule, value: Any) -> bool:
-    return any(has_field(value, field) for field in _gated_fields(rule))
-
-
-def _gated_fields(rule: Rule) -> list[str]:
-    fields = [gate.params.get("field") for gate in rule.gates]
-    return [field for field in fields if isinstance(field, str)]
+    return any(has_field(value, field) for field in rule.gated_fields)
 
 
 def hides_records(rule: Rule, record: Record) -> bool:
@@ -67,7 +62,7 @@ class Sweep:
 
     def clean_records(self) -> Records:
         """A record without the gates' fields may pass them, and hold records that would not."""
-        fields = _gated_fields(self._rule)
+        fields = self._rule.gated_fields
         if not fields or all(map(contains, self._records, repeat(fields[0]))):
             return self._records
         inner = Sweep(self._rule, self._call, [])

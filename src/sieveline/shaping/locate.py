@@ -6,7 +6,6 @@ from itertools import islice
 from operator import is_
 from typing import Any
 
-from sieveline.engine.roles import Role
 from sieveline.records.fields import all_are, has_field
 from sieveline.records.parsing import json_lines_in
 from sieveline.records.strings import Place
@@ -35,7 +34,7 @@ def locate(result: ToolResult, rule: Rule) -> Envelope:
         frame, notice_part = _take_at_paths(taker, result, rule)
     else:
         frame = _take_parts(taker, result, rule)
-    envelope = Envelope.of(frame, taker.lists.values(), notice_part)
+    envelope = Envelope.of(frame, list(taker.lists.values()), notice_part)
     _check_lone_items(envelope, result, rule)
     return envelope
 
@@ -44,12 +43,14 @@ class _Taker:
     """Takes records out of values, and leaves slots."""
 
     def __init__(self) -> None:
-        self.lists: dict[Any, Entries] = defaultdict(list)
+        self.lists: dict[Any, Entries] = defaultdict(lambda: Entries([], []))
         self.paths_found = 0
 
     def slot(self, kind: SlotKind, items: Any, name: Any = None) -> Slot:
         slot = Slot(kind)
-        self.lists[name] += entries_of(slot, items)
+        records, sources = entries_of(slot, items)
+        self.lists[name].records.extend(records)
+        self.lists[name].sources.extend(sources)
         return slot
 
     def collection(self, value: Any, name: Any = None) -> Any:
@@ -148,8 +149,8 @@ def _take_largest(taker: _Taker, parts: Parts) -> Parts:
 def _check_lone_items(envelope: Envelope, result: ToolResult, rule: Rule) -> None:
     """An envelope or a text that is taken for one record would pass a gate, or lose all to
     a projection."""
-    projections = rule.stages_for(Role.PROJECTION)
-    if not rule.gates and not projections:
+    projections = rule.projections
+    if envelope.one_list is not None or not (rule.gates or projections):
         return
     pairs = zip(envelope.records, envelope.sources, strict=True)
     lone = [record for record, source in pairs if source.is_plain or source.slot.kind == "one"]

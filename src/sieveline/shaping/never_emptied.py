@@ -12,7 +12,7 @@ from sieveline.engine.run import OVER_BUDGET
 from sieveline.engine.stage import Stage
 from sieveline.records.intake import Records
 from sieveline.records.results import as_sent
-from sieveline.shaping.fit import Budget
+from sieveline.shaping.draft import Budget
 from sieveline.shaping.shrink import Shrinker
 from sieveline.stages.budget import RECORD_OVERHEAD, note_budget, price
 

@@ -1,7 +1,7 @@
 """Tells the model what was withheld, cut or replaced. No withheld text is ever quoted."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sieveline.engine.run import FILTERED, OVER_BUDGET, Hit, Step
@@ -25,28 +25,29 @@ class Losses(NamedTuple):
     shown: int
     total: int
     is_list: bool
-    withheld: Counter[str]  # records, by reason
-    changed: Counter[str]  # records that are shown, by the kind of change
+    withheld: Mapping[str, int]  # records, by reason
+    has_excerpts: bool
+    clipped: int  # records
+    redacted: int  # values
+    hits: Sequence[Hit]  # masked, or flagged where no flag shows
     left_out: Sequence[str]  # safe names, of the first so many
     left_out_count: int
     omissions: Sequence[Omission]
-    masked: Sequence[Hit]
-    flagged: Sequence[Hit]  # of those hits whose record has no place for a flag
-    redacted: int
 
 
 def notice(losses: Losses, offer: str | None, brief: bool) -> str | None:
     """`offer` is the sentence that says how to get what the budget cut."""
     is_over_budget = OVER_BUDGET in losses.withheld or bool(losses.omissions)
-    is_partial = bool(losses.withheld or losses.left_out or losses.changed["focused"])
+    is_partial = bool(losses.withheld or losses.left_out or losses.has_excerpts)
     replaced = _replacements(losses)
     if not (is_over_budget or is_partial or replaced or offer):
         return None
     if brief:
-        why = "budget" if is_over_budget or losses.changed["focused"] else "policy"
+        why = "budget" if is_over_budget or losses.has_excerpts else "policy"
         shown = f"{losses.shown} of {losses.total} shown" if losses.is_list else "Part shown"
         cut = ", cut" if losses.omissions and losses.is_list else ""
-        warning = "; possible prompt injection" if losses.flagged else ""
+        is_flagged = any(hit.action == "flag" for hit in losses.hits)
+        warning = "; possible prompt injection" if is_flagged else ""
         words = f"{shown}{cut} ({why}){warning}; absence proves nothing."
         return f"{words} {offer}" if offer else words
     sentences = [*_records(losses), *_cuts(losses), *replaced]
@@ -59,12 +60,12 @@ def notice(losses: Losses, offer: str | None, brief: bool) -> str | None:
     return " ".join(sentences)
 
 
-def withheld_by_reason(steps: Iterable[Step]) -> Counter[str]:
+def withheld_by_reason(steps: Iterable[Step]) -> dict[str, int]:
     """A custom stage counts by how many fewer came out of it.
 
     How well its records can be followed depends on a trace's ids, and the notice must not.
     """
-    withheld: Counter[str] = Counter()
+    withheld: dict[str, int] = defaultdict(int)
     for step in steps:
         if step.inside is not None:
             continue
@@ -87,9 +88,11 @@ def fields_left_out(omissions: Iterable[Omission]) -> list[str]:
 
 def _records(losses: Losses) -> list[str]:
     sentences = []
-    excerpts = losses.changed["focused"]
+    excerpts = losses.has_excerpts
     if losses.withheld or excerpts or (losses.is_list and losses.total and losses.left_out):
-        total = max(losses.total, losses.shown + losses.withheld.total())  # a stage may add some
+        total = max(
+            losses.total, losses.shown + sum(losses.withheld.values())
+        )  # a stage may add some
         form = ", as excerpts" if excerpts else ""
         sentences.append(f"Showing {losses.shown} of {total} records{form}.")
     if losses.withheld:
@@ -101,7 +104,9 @@ def _records(losses: Losses) -> list[str]:
 
 
 def _cuts(losses: Losses) -> list[str]:
-    sentences = []
+    sentences: list[str] = []
+    if not losses.omissions and not losses.left_out:
+        return sentences
     objects = [found for found in losses.omissions if type(found.rest) is dict and found.place]
     left_out = [*losses.left_out, *fields_left_out(objects)]
     if left_out:
@@ -116,17 +121,17 @@ def _cuts(losses: Losses) -> list[str]:
 
 def _replacements(losses: Losses) -> list[str]:
     sentences = []
-    if losses.changed["clipped"]:
-        sentences.append(
-            f"Long text was shortened in {_counted(losses.changed['clipped'], 'record')}."
-        )
+    if losses.clipped:
+        sentences.append(f"Long text was shortened in {_counted(losses.clipped, 'record')}.")
     if losses.redacted:
         sentences.append(f"Redacted: {_counted(losses.redacted, 'value')}.")
-    if losses.masked:
-        sentences.append(f"Masked as possible prompt injection: {_passages(losses.masked)}.")
+    masked = [hit for hit in losses.hits if hit.action == "mask"]
+    flagged = [hit for hit in losses.hits if hit.action == "flag"]
+    if masked:
+        sentences.append(f"Masked as possible prompt injection: {_passages(masked)}.")
         sentences.append("The rest is from the same source.")
-    if losses.flagged:
-        lines = _passages(losses.flagged)
+    if flagged:
+        lines = _passages(flagged)
         sentences.append(f"Flagged by the quarantine as possible prompt injection: {lines}.")
     return sentences
 

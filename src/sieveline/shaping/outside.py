@@ -5,9 +5,7 @@ from operator import is_
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account
-from sieveline.engine.roles import Role
-from sieveline.engine.stage import Stage, stage
-from sieveline.records.fields import EVERY_STRING
+from sieveline.engine.stage import Stage
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place
 from sieveline.results.model import NOTICE_KEY, OTHER_TEXT, SUMMARY, Parts, ToolResult, with_notice
@@ -32,14 +30,15 @@ def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call
     account = Account()
     frame, records, labels = _swept(result, envelope, rule, call, account)
     account.rewritten = records is not envelope.records
-    flagging = _flagging(rule)
     for index, part in frame.items():
         if type(part) is Slot:
             continue
-        if index == envelope.notice_part and NOTICE_KEY in part:
+        if index != envelope.notice_part:
+            frame[index] = guarded(part, rule.guards, account)
+            continue
+        if NOTICE_KEY in part:
             part = with_notice(part, None)
-        may_flag = flagging and index == envelope.notice_part
-        frame[index] = guarded(part, flagging if may_flag else rule.guards, account)
+        frame[index] = guarded(part, rule.envelope_guards, account)
     if labels is not None:
         labels = guarded(labels, rule.guards, account)
     sources = _with_guarded_keys(envelope, rule, account)
@@ -90,7 +89,7 @@ def _swept(
     result: ToolResult, envelope: Envelope, rule: Rule, call: Call, account: Account
 ) -> tuple[Parts, Records, Any]:
     """Under a gate, any text beside the records could repeat one that it drops."""
-    if not rule.gates and not rule.stages_for(Role.PROJECTION):
+    if not rule.gates and not rule.projections:
         return dict(envelope.frame), envelope.records, result.labels
     sweep = Sweep(rule, call, envelope.records)
     frame: Parts = {}
@@ -109,23 +108,12 @@ def _swept(
     return frame, records, labels
 
 
-def _flagging(rule: Rule) -> list[Stage]:
-    """The guards for an envelope, which has room for a flag. Empty if no screen flags."""
-    originals = rule.stages_for(Role.SCREEN | Role.REDACTION)
-    if all(found.params.get("action") != "flag" for found in originals):
-        return []
-    return [
-        stage(found, fields=EVERY_STRING) if found.params.get("action") == "flag" else guard
-        for found, guard in zip(originals, rule.guards, strict=True)
-    ]
-
-
 def _with_guarded_keys(envelope: Envelope, rule: Rule, account: Account) -> Sequence[Any]:
     """The keys of a map by id are in no record, and not in the frame."""
-    keys = [source.key for source in envelope.sources]
-    if not any(keys):
+    if envelope.one_list is not None:
         return envelope.sources
-    safe_keys = guarded(keys, rule.guards, account)
+    keys = [source.key for source in envelope.sources]
+    safe_keys = guarded(keys, rule.guards, account) if any(keys) else keys
     if safe_keys is keys:
         return envelope.sources
     return [

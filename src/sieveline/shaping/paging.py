@@ -6,6 +6,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account, Apply, TextCut
@@ -15,15 +16,15 @@ from sieveline.engine.recorder import Recorder
 from sieveline.engine.runner import prepare
 from sieveline.records.intake import Records
 from sieveline.records.results import MAX_INPUT_BYTES
-from sieveline.records.strings import Place
 from sieveline.results.model import Codec
 from sieveline.shaping.compose import Offer
+from sieveline.shaping.draft import Budget
 from sieveline.shaping.envelope import TEXT
 from sieveline.shaping.leftovers import Leftover, leftovers_of
 from sieveline.shaping.outside import Outside
 from sieveline.shaping.rule import Call, Rule
 from sieveline.shaping.shape import Outcome, record_delivery, record_step
-from sieveline.shaping.steps import PlannedStage, apply_stages, planned
+from sieveline.shaping.steps import Plan, apply_stages
 from sieveline.stages.budget import TRIM_TO_BUDGET
 from sieveline.stages.lines.pages import page_of, spans_of_lines
 from sieveline.tokens.counting import Tokenizer, active_tokenizer, scoped
@@ -156,19 +157,16 @@ def _page(
     rule, leftover = held.rule, waiting[0]
     envelope = leftover.envelope
     with Recorder(rule.info, tool=held.call.tool, id_field=rule.pipeline.id_field) as recorder:
-        compiled = prepare(recorder, rule.pipeline, held.call.arguments)
-        stages = planned(rule.pipeline, compiled, held.call)
-        while stages[0].budget is None:
-            del stages[0]
+        plan = Plan.of(rule, prepare(recorder, rule.pipeline, held.call.arguments), held.call)
         if leftover.ids is None:  # it has passed every stage that reads it
-            stages = [_page_stage(leftover, stages, envelope.place_of(0))]
+            plan = _budget_only(leftover, plan.budgets[max(plan.budgets)])
         recorder.admit(envelope.records, leftover.ids)
         account = Account()
         account.details["after_run"] = after_run
         record_step(recorder, "page", account, envelope.records)
         outside = Outside(envelope, None, Account(), is_changed=True)
         offer = Offer(handle, is_page=True, has_more=len(waiting) > 1)
-        final = apply_stages(stages, rule, codec, outside, recorder, offer)
+        final = apply_stages(plan.from_first_budget(), rule, codec, outside, recorder, offer)
         record_delivery(recorder, final.sent)
     leftovers = leftovers_of(final._replace(over_budget={}), envelope, rule)
     if final.over_budget:
@@ -178,26 +176,27 @@ def _page(
     return Outcome(final.sent, False, False, recorder.id, rule.fingerprint, leftovers)
 
 
-def _page_stage(leftover: Leftover, stages: Sequence[PlannedStage], place: Place) -> PlannedStage:
-    budget = [found.budget for found in stages if found.budget][-1]
-    text = leftover.text
+def _budget_only(leftover: Leftover, budget: Budget) -> Plan:
+    def within(room: int) -> Apply:
+        if leftover.text is None:
+            return TRIM_TO_BUDGET.build(room, budget.count, 0)
+        return partial(_next_lines, leftover, room, budget.count)
 
-    def read_text(room: int, count: Tokenizer) -> Apply:
-        def apply(_: Records, account: Account | None) -> Records:
-            assert account is not None and text is not None
-            price = count if len(place) == 1 else lambda page: count(to_json(page))
-            excerpt = page_of(text, leftover.spans, room, price)
-            account.rewritten = True
-            account.details["lines"] = [list(lines) for lines in excerpt.kept_lines]
-            if excerpt.omitted:
-                account.cuts.append(TextCut(0, text, excerpt))
-            return [{TEXT: excerpt.text}] if excerpt.text else []
+    own = Budget(budget.max_tokens, budget.count, within, only_cuts=leftover.text is None)
+    return Plan([CompiledStage("page_budget", within(0))], {0: own})
 
-        return apply
 
-    def leading_records(room: int, count: Tokenizer) -> Apply:
-        return TRIM_TO_BUDGET.build(room, count, 0)
+def _next_lines(
+    leftover: Leftover, room: int, count: Tokenizer, _: Records, account: Account | None
+) -> Records:
+    def count_quoted(page: str) -> int:
+        return count(to_json(page))
 
-    within = leading_records if text is None else read_text
-    budget = budget._replace(within=within, min_records=0, query=None, only_cuts=text is None)
-    return PlannedStage(CompiledStage("page_budget", within(0, budget.count)), budget)
+    assert account is not None and leftover.text is not None
+    is_in_json = len(leftover.envelope.place_of(0)) > 1
+    excerpt = page_of(leftover.text, leftover.spans, room, count_quoted if is_in_json else count)
+    account.rewritten = True
+    account.details["lines"] = [list(lines) for lines in excerpt.kept_lines]
+    if excerpt.omitted:
+        account.cuts.append(TextCut(0, leftover.text, excerpt))
+    return [{TEXT: excerpt.text}] if excerpt.text else []

@@ -58,6 +58,19 @@ class Rule:
         return [found for found in self.pipeline.stages if role & found.role]
 
     @cached_property
+    def budget_indexes(self) -> list[int]:
+        return [i for i, found in enumerate(self.pipeline.stages) if Role.BUDGET in found.role]
+
+    @cached_property
+    def projections(self) -> list[Stage]:
+        return self.stages_for(Role.PROJECTION)
+
+    @cached_property
+    def gated_fields(self) -> list[str]:
+        fields = [gate.params.get("field") for gate in self.gates]
+        return [field for field in fields if isinstance(field, str)]
+
+    @cached_property
     def gates(self) -> list[Stage]:
         """A plain function says nothing of its role, so it may be a gate too."""
         stages = self.pipeline.stages
@@ -71,6 +84,15 @@ class Rule:
             masking = {"action": "mask"} if Role.SCREEN in found.role else {}
             guards.append(stage(found, fields=EVERY_STRING, **masking))
         return guards
+
+    @cached_property
+    def envelope_guards(self) -> list[Stage]:
+        """The same, but that an envelope has room for a flag."""
+        originals = self.stages_for(Role.SCREEN | Role.REDACTION)
+        return [
+            stage(found, fields=EVERY_STRING) if found.params.get("action") == "flag" else guard
+            for found, guard in zip(originals, self.guards, strict=True)
+        ]
 
     def for_any_result(self, arguments: Mapping[str, Any], is_error: bool) -> "Rule":
         """For an error, or a result of another shape: screened, redacted and within the budget."""

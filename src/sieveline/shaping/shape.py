@@ -15,7 +15,7 @@ from sieveline.shaping.leftovers import Leftover, leftovers_of
 from sieveline.shaping.locate import UnexpectedShape, locate
 from sieveline.shaping.outside import cover_outside
 from sieveline.shaping.rule import Call, Rule
-from sieveline.shaping.steps import apply_stages, planned
+from sieveline.shaping.steps import Plan, apply_stages
 from sieveline.tokens.counting import active_tokenizer
 
 BLOCKED = "This tool's result was withheld, because no rule of the policy covers the tool."
@@ -105,7 +105,7 @@ def _shaped(
             return _withheld(codec, recorder, "unexpected_shape", words, missing)
         rule = rule.for_any_result(call.arguments, is_error=False)
         envelope = locate(result, rule)
-    stages = planned(rule.pipeline, prepare(recorder, rule.pipeline, call.arguments), call)
+    plan = Plan.of(rule, prepare(recorder, rule.pipeline, call.arguments), call)
     recorder.admit(envelope.records, envelope.named(rule.pipeline.id_field))
     if recorder.listening and envelope.records != codec.received:
         recorder.count_before(codec.unchanged().blocks)
@@ -116,7 +116,7 @@ def _shaped(
     if outside.is_changed or outside.account.details or outside.account.hits or missing:
         record_step(recorder, "envelope", outside.account, outside.envelope.records)
     offer = None if handle is None else Offer(handle)
-    final = apply_stages(stages, rule, codec, outside, recorder, offer)
+    final = apply_stages(plan, rule, codec, outside, recorder, offer)
     leftovers = leftovers_of(final, outside.envelope, rule) if offer else ()
     return Outcome(final.sent, result.is_error, leftovers=leftovers)
 
@@ -130,7 +130,7 @@ def _withheld(
     account.keep([False], reason)
     account.missing_fields += missing
     record_step(recorder, "envelope" if missing else "unmatched", account, whole)
-    sent = codec.withhold(words)._replace(notice=words, is_changed=True)
+    sent = codec.withhold(words).changed(words)
     recorder.count_after(sent.tokens(active_tokenizer()))
     return Outcome(sent, is_withheld=True)
 

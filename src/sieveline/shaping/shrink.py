@@ -7,13 +7,12 @@ from sieveline.records.strings import Place
 from sieveline.shaping.envelope import Slot, children, holds_slot
 from sieveline.stages.lines.excerpt import Excerpt
 from sieveline.stages.lines.trimming import trim_text
-from sieveline.tokens.counting import Tokenizer, serialize
+from sieveline.tokens.counting import Tokenizer, most_characters, serialize
 from sieveline.tokens.json_text import to_json
 
 _SHORT = 24  # tokens; a value up to this long is not worth cutting
 _LONGEST_WORD = 2048  # characters; a string without spaces may be a cursor, useless once cut
 _FEWEST_IN_A_MAP = 9
-_CHARACTERS_PER_TOKEN_AT_MOST = 32
 
 
 class Omission(NamedTuple):
@@ -102,7 +101,7 @@ class Shrinker:
 
     def _price(self, place: Place, item: Any, room: int) -> int:
         """With its key and separator. A text that is far over `room` is not read."""
-        if type(item) is str and len(item) > _CHARACTERS_PER_TOKEN_AT_MOST * max(room, _SHORT):
+        if type(item) is str and len(item) > most_characters(max(room, _SHORT), self._count):
             return len(item)
         step = place[-1]
         return self._count(serialize({step[1]: item} if isinstance(step, tuple) else [item]))

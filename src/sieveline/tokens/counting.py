@@ -50,6 +50,12 @@ def count_each(texts: Iterable[str], tokenizer: Tokenizer, ahead: int = PIECE) -
     return map(tokenizer, texts)
 
 
+def most_characters(tokens: int, tokenizer: Tokenizer) -> int:
+    """A longer text surely has more tokens; with a real vocabulary, all but surely."""
+    is_built_in = tokenizer is cautious or tokenizer is estimate
+    return tokens * (CHARS_PER_TOKEN if is_built_in else 8 * CHARS_PER_TOKEN)
+
+
 def set_tokenizer(fn: Tokenizer | None) -> None:
     """Sets the tokenizer of the whole process. `None` restores `cautious`."""
     global _tokenizer
