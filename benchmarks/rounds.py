@@ -59,7 +59,7 @@ def _in_new_process(pair, calls, clock):
 
 
 def _with_sending(pair, calls, cold, clock, flush):
-    """Adds to each of our calls its share of the other threads' work, which is to encode and send."""
+    """Adds to each of our calls its share of the other threads' work: encoding and sending."""
     flush()
     before = time.process_time() - time.thread_time()
     seconds = _take_turns(pair, calls, cold, clock)
