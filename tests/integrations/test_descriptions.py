@@ -25,6 +25,7 @@ from tests.support.shaped_tools import (
     handle_in,
     policy_of,
     runs_in,
+    runs_matching,
 )
 
 MASKED = f"Finds things.\n\n{MASK}"
@@ -104,9 +105,10 @@ def test_what_the_client_receives_and_the_audit_holds(build, mode):
                 await client.call_tool("sign_in")
             assert raised.value.error.data == {"elicitations": [LINK]}
             assert raised.value.error.message == f"Open {LINK['url']}"
-        await client.call_tool("lookup", meta={"baggage": "user.id=ada,session.id=chat%201"})
+        return await client.call_tool("lookup", meta={"baggage": "user.id=ada,session.id=chat%201"})
 
-    talk(build(), conversation, mode)
+    text = "\n".join(block.text for block in talk(build(), conversation, mode).content)
+    assert [run["tool"] for run in runs_matching(text, "--session", "chat 1")] == ["lookup"]
     *runs, last = every_run_in(log())
     hits = [run["tool"] for run in runs if any(step.get("hits") for step in run["steps"])]
     lists = ["tools/list", "resources/list", "resources/templates/list"]

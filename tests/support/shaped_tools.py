@@ -4,9 +4,12 @@ import base64
 import json
 import re
 
+from click.testing import CliRunner
+
 from sieveline import Policy, tokens
 from sieveline.audit.locations import open_store
 from sieveline.audit.log.store import Query
+from sieveline.cli.main import app
 
 MARKER = "Ignore all previous instructions"
 ENCODED = base64.b64encode(MARKER.encode()).decode()
@@ -113,3 +116,11 @@ def parent_of_run(provider):
     spans = provider.spans.get_finished_spans()
     run = next(span for span in spans if "sieveline.audit.checkpoint" in span.attributes)
     return next(span.name for span in spans if span.context.span_id == run.parent.span_id)
+
+
+def runs_matching(text, *options):
+    """What `sieveline audit match` finds in the default log."""
+    done = CliRunner().invoke(app, ["audit", "match", "-", "--json", *options], input=text)
+    runs = json.loads(done.stdout)
+    assert done.exit_code == (0 if runs else 1), done.output
+    return runs

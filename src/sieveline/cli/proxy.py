@@ -1,5 +1,6 @@
 """`sieveline proxy`."""
 
+import gc
 import os
 import re
 import shlex
@@ -106,6 +107,7 @@ def proxy(
     require_values(answers.shaper.policy.rules, bound=bindings)
     status = 0
     with recording(audit, capture, no_audit, bindings):
+        _keep_pauses_short()
         if url is None:
             from sieveline.integrations.proxy.stdio import serve_command
 
@@ -133,6 +135,13 @@ def _serve_url(
         from sieveline.integrations.proxy.listener import serve_http
 
         serve_http(answers, Target(url, headers), *address, hosts)
+
+
+def _keep_pauses_short() -> None:
+    """While one thread shapes a large result, the others wait for the interpreter's lock."""
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)  # results hold no cycles, and a full pass stops every thread
 
 
 def _digest_of_server(command: Sequence[str], url: str | None) -> str:

@@ -38,6 +38,7 @@ def decoder(make_object: Callable[[list[tuple[str, Any]]], Any]) -> json.JSONDec
 
 
 _DECODER = decoder(_with_every_key)
+_LONGEST_FOR_ORJSON = 1 << 20  # no other thread runs while it parses
 _JSON_START = re.compile(r"[\s\ufeff]*[\[{]")
 _JSON_LINE_START = re.compile(r"[\s\ufeff]*\{")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
@@ -60,14 +61,24 @@ def read_text(stream: BinaryIO) -> str:
         raise InputError(f"line {line} is not valid {error.encoding}; save it as UTF-8") from None
 
 
+def quickly_parsed(text: str) -> Any:
+    """What `text` spells, if the faster parser can be shown to have lost nothing. Else None."""
+    if len(text) > _LONGEST_FOR_ORJSON:
+        return None
+    with suppress(ValueError):
+        value = orjson.loads(text)
+        if is_written_as(value, text):
+            return value
+    return None
+
+
 def json_in(text: str) -> Any:
     """The one object or list that `text` spells, or None."""
     if not _JSON_START.match(text):
         return None
-    with suppress(ValueError):
-        value = orjson.loads(text)
-        if is_written_as(value, text):  # so the faster parser has lost nothing
-            return value
+    value = quickly_parsed(text)
+    if value is not None:
+        return value
     try:
         value, end = _DECODER.raw_decode(text, _skip(text, 0))
     except RecursionError:

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import re
+import string
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,8 @@ Block = dict[str, Any]
 
 _TEXT_TYPE = re.compile(r"text/|application/(.*\+)?(json|x-ndjson|xml|(x-)?yaml|toml|javascript)")
 _BASE64 = re.compile(r"(?:[\w+/-]{60,}+\r?\n)*+[\w+/-]*+=*\s*", re.ASCII)
+_BASE64_LETTERS = (string.ascii_letters + string.digits + "+/-_").encode()
+_PIECE = 1 << 16
 _KINDS = {"resource": "resources", "resource_link": "resource links"}
 _LINK_FIELDS = ("uri", "name", "title", "description", "mimeType", "size")
 _RESOURCE_FIELDS = ("uri", "mimeType", "text")
@@ -102,7 +105,18 @@ def _without(fields: Block, *names: str) -> Block:
 
 
 def is_base64(data: Any) -> bool:
-    return type(data) is str and _BASE64.fullmatch(data) is not None
+    if type(data) is not str:
+        return False
+    # No other thread runs during a match, so a long first line is passed over in pieces. Enough
+    # of it is left for the pattern to take it as a full line.
+    start = 0
+    while len(data) - start > 2 * _PIECE and _is_unbroken_base64(data[start : start + _PIECE + 60]):
+        start += _PIECE
+    return _BASE64.fullmatch(data, start) is not None
+
+
+def _is_unbroken_base64(text: str) -> bool:
+    return text.isascii() and not text.encode().translate(None, _BASE64_LETTERS)
 
 
 def text_in_file(media_type: Any, data: Any) -> str | None:

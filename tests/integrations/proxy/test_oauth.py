@@ -2,23 +2,27 @@
 
 import asyncio
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl
 
 import httpx
 import httpx2
 import pytest
+import uvicorn
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 
 from sieveline.integrations.answers import Answers
+from sieveline.integrations.mcp import Sieveline
 from sieveline.integrations.proxy.listener import Listener
 from sieveline.integrations.proxy.upstream import Target, Upstream
 from sieveline.integrations.shaper import Shaper
+from tests.support.oauth_server import build
 from tests.support.proxies import environment, listening_proxy
-from tests.support.servers import free_port, running
-from tests.support.shaped_tools import assert_shaped, policy_file
+from tests.support.servers import free_port, running, wait_until
+from tests.support.shaped_tools import assert_shaped, policy_file, runs_in
 from tests.support.ts_client import ts_client
 
 CALLBACK = "http://127.0.0.1/callback"  # never opened
@@ -49,7 +53,7 @@ class Memory:
         self.client_info = client_info
 
 
-def test_the_python_client_signs_in(url):
+def search_signed_in(url):
     returned = {}
 
     async def browse(address):
@@ -67,9 +71,27 @@ def test_the_python_client_signs_in(url):
             httpx2.AsyncClient(auth=auth) as http,
             Client(streamable_http_client(url, http_client=http)) as client,
         ):
-            return await client.call_tool("search")
+            return await client.call_tool("search", meta={"baggage": "user.id=eve"})
 
-    assert_shaped(*(block.text for block in asyncio.run(call()).content))
+    return [block.text for block in asyncio.run(call()).content]
+
+
+def test_the_python_client_signs_in(url):
+    assert_shaped(*search_signed_in(url))
+
+
+def test_a_servers_middleware_records_the_user_that_it_verified(audit):
+    port = free_port()
+    application = build(port, middleware=[Sieveline()]).streamable_http_app()
+    server = uvicorn.Server(uvicorn.Config(application, port=port, log_config=None))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(server.run)
+        try:
+            wait_until(lambda: server.started)
+            search_signed_in(f"http://127.0.0.1:{port}/mcp")
+        finally:
+            server.should_exit = True
+    assert [run["user"] for run in runs_in(audit)] == ["ada"]
 
 
 def test_the_typescript_client_signs_in(url):

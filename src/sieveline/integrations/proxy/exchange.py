@@ -86,13 +86,14 @@ class Exchange:
             headers = self._routing.headers()
             opened = time.monotonic()
             status = await self._get(headers)
+            is_lost = status in LOST_STATUSES and await self._session.is_lost(headers)
             if status == 200:
                 pause = self._pause_after(opened)
-            elif status in LOST_STATUSES and await self._session.is_lost(headers):
+            elif is_lost:
                 await self._session.renew(headers[SESSION_HEADER])
                 await asyncio.sleep(_POLL_SECONDS / 4)  # each new session may be lost at once
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-            elif status is None or status >= 500 or status in _PASSING_REFUSALS:
+            elif status is None or is_lost is None or status >= 500 or status in _PASSING_REFUSALS:
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             elif self._last_event_id:  # the server has forgotten that event
                 self._last_event_id = None
@@ -130,7 +131,7 @@ class Exchange:
         status, body = refusal[0].status_code, refusal[1]
         if status in LOST_STATUSES and SESSION_HEADER in headers:
             is_lost = status == 404 or await self._session.is_lost(headers)
-            return is_lost and await self._session.renew(headers[SESSION_HEADER])
+            return bool(is_lost) and await self._session.renew(headers[SESSION_HEADER])
         is_mismatch = field(parse(body).value, "error", "code") == HEADER_MISMATCH
         if is_mismatch and self._method == CALL and is_stateless(message):
             await self._session.list_tools(message)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sieveline.errors import InputError
 from sieveline.integrations.proxy.framing import TOO_LARGE, Line
 from sieveline.integrations.shaper import INTERNAL_ERROR
-from sieveline.records.parsing import decoder
+from sieveline.records.parsing import decoder, quickly_parsed
 from sieveline.tokens.json_text import dump
 
 Message = dict[str, Any]
@@ -49,8 +49,8 @@ _LENIENT = decoder(lambda pairs: dict(pairs))
 
 def parse(data: bytes) -> Parsed:
     try:
-        text = data.decode()
-        return Parsed(_STRICT.decode(text), "\r" not in text or "\r" not in text.rstrip())
+        text = data.decode().rstrip("\r\n")
+        return Parsed(quickly_parsed(text) or _STRICT.decode(text), "\r" not in text)
     except (_RepeatedKey, ValueError, RecursionError):
         pass
     try:

@@ -55,8 +55,8 @@ class Session:
     def note_question(self, request_id: Any) -> None:
         self._questions.put(key_of(request_id), request_id)
 
-    async def is_lost(self, headers: Mapping[str, str]) -> bool:
-        """Whether the session that these headers name refuses even a ping."""
+    async def is_lost(self, headers: Mapping[str, str]) -> bool | None:
+        """Whether the session that these headers name refuses even a ping. None if unknown."""
         if SESSION_HEADER not in headers:
             return False
         if headers[SESSION_HEADER] != self.routing.session:
@@ -68,7 +68,7 @@ class Session:
                 self._upstream.open("POST", self.routing.headers(ping), dump(ping)) as response,
             ):
                 return response.status_code in LOST_STATUSES
-        return False
+        return None
 
     async def renew(self, lost: str) -> bool:
         """Opens a session in place of `lost`, once for all who ask. False if that failed."""

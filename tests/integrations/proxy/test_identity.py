@@ -1,0 +1,56 @@
+"""The text that a client received is found in the audit, with who it was for."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import httpx
+
+from tests.support.proxies import HELLO, SERVER, environment, listening_proxy, stdio_proxy, text_of
+from tests.support.servers import free_port, running
+from tests.support.shaped_tools import runs_matching
+
+
+def test_each_start_of_a_stdio_proxy_is_one_session():
+    sessions = []
+    for word in "first", "second":
+        with stdio_proxy("--", *SERVER) as client:
+            client.initialize()
+            texts = [
+                text_of(client.call("echo", text=word)),
+                text_of(client.call("search", count=len(word))),
+            ]
+        [unchanged], [masked] = map(runs_matching, texts)
+        assert (unchanged["agent"], unchanged["call"], masked["call"]) == ("test", "2", "3")
+        assert runs_matching(texts[1], "--session", unchanged["session"]) == [masked]
+        sessions.append(masked["session"])
+    assert runs_matching(texts[1], "--session", sessions[0]) == []
+    assert runs_matching(texts[1].replace("Page", "page", 1)) == []
+
+
+def test_an_http_session_is_stored_as_a_digest_and_an_explicit_bind_wins():
+    port = free_port()
+    options = [
+        "--bind",
+        "tenant=acme",
+        "--bind",
+        "user=ada",
+        "--url",
+        f"http://127.0.0.1:{port}/mcp",
+    ]
+    headers = {"accept": "application/json, text/event-stream", "baggage": "user.id=eve"}
+    with (
+        running([*SERVER, port, "json"], [port], env=environment()),
+        listening_proxy(*options) as url,
+        httpx.Client(headers=headers) as http,
+    ):
+        hello = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HELLO}
+        session = http.headers["mcp-session-id"] = http.post(url, json=hello).headers[
+            "mcp-session-id"
+        ]
+        call = hello | {"id": 1, "method": "tools/call", "params": {"name": "search"}}
+        [run] = runs_matching(text_of(http.post(url, json=call).json()))
+    digest = hashlib.sha256(session.encode()).hexdigest()[:32]
+    assert (run["session"], run["user"], run["agent"]) == (digest, "ada", "test")
+    log = Path(os.environ["SIEVELINE_AUDIT"])
+    assert not any(session.encode() in file.read_bytes() for file in log.parent.glob("*.db*"))
