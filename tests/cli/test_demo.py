@@ -11,7 +11,8 @@ def test_the_demo_ends_with_a_report_of_its_own_run_and_a_command_that_works(tmp
     as_under_make = {"cwd": tmp_path, "env": {**os.environ, "PATH": str(tmp_path)}}
     lines = command("demo", "--audit", log, **as_under_make).stdout.decode().splitlines()
     report = tmp_path / "sieveline-report.html"
-    assert lines[-2].endswith(str(report)) and len(lines) < 45
+    assert lines[-2].endswith(str(report)) and len(lines) < 70
+    assert "  E   assert 99 == 100" in lines
     assert b"wiki-31" in report.read_bytes() and b"not-the-demo" not in report.read_bytes()
     suggested = shlex.split(lines[-1].removeprefix("Now try:"))
     assert b"quarantined" in subprocess.check_output(suggested, **as_under_make)

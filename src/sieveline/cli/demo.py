@@ -1,6 +1,7 @@
 """`sieveline demo`."""
 
 import json
+import secrets
 import shlex
 import shutil
 import sys
@@ -20,9 +21,11 @@ from sieveline.errors import InputError
 from sieveline.observe.instrumentation import instrument
 from sieveline.observe.tracing import trace
 from sieveline.policy.policy import Policy
+from sieveline.tokens.counting import count
 
 TOOL = "search_docs"
 QUERY = "database connection timeout"
+TEXT_BUDGET = 320
 
 
 @click.command
@@ -36,9 +39,9 @@ QUERY = "database connection timeout"
     help="Where to write the demo's report.",
 )
 def demo(audit: str | None, report: Path) -> None:
-    """Try sieveline on a bundled search result.
+    """Try sieveline on a bundled test log and search result.
 
-    It shows where each record went, and writes an audit report.
+    It shows what is left of the log and where each record went, and writes an audit report.
 
     \b
     Example:
@@ -52,14 +55,17 @@ def demo(audit: str | None, report: Path) -> None:
         policy = Policy.load(path)
     result = json.loads((example / "result.json").read_bytes())
     log = audit_location(audit)
-    say(f"The tool {TOOL} returned {result['total']} records for {QUERY!r}.\n")
+    session = f"demo-{secrets.token_hex(4)}"
+    test_log = (example / "tests.log").read_text()
     with (
         instrument(audit=log, log_level="error", log_to_stderr=True),
-        bind(tenant="demo"),
-        trace() as recorded,
+        bind(tenant="demo", session=session),
     ):
-        shaped = policy.shape(result, TOOL, {"q": QUERY})
+        _show_text(test_log)
+        with trace() as recorded:
+            shaped = policy.shape(result, TOOL, {"q": QUERY})
     [run] = recorded.runs
+    say(f"\n2. Records. {TOOL} returned {result['total']} for {QUERY!r}, under a policy file:\n")
     say(recorded.report())
     say("The totals also count what is sent around the records, such as the notice.")
     say("\nWhere each record went:")
@@ -69,7 +75,7 @@ def demo(audit: str | None, report: Path) -> None:
     for record in shaped.value["results"]:
         say(f"  {record['id']:<12} {record['title']}")
     say(textwrap.indent(textwrap.fill(f"_notice: {shaped.value['_notice']}", 78), "  "))
-    write_report(log, Query(run_prefix=run.id), str(report))
+    write_report(log, Query(session=session), str(report))
     option = "" if log == audit_location(None) else f" --audit {shlex.quote(log)}"
     # `make demo` leaves its environment off the PATH.
     program = (
@@ -77,3 +83,13 @@ def demo(audit: str | None, report: Path) -> None:
     )
     say(f"\nThe report: {report}")
     say(f"Now try:    {program} audit why {run.id_at(run.hits[0].position)}{option}")
+
+
+def _show_text(test_log: str) -> None:
+    shaped = Policy.default(TEXT_BUDGET).shape(test_log, "run_tests")
+    before, after = count(test_log), sum(map(count, shaped.blocks))
+    say(
+        f"1. Text. run_tests returned {before:,} tokens. With no policy file, the model gets {after}:\n"
+    )
+    say(textwrap.indent(shaped.value.rstrip(), "  "))
+    say(textwrap.indent(textwrap.fill(str(shaped.notice), 78), "  "))
