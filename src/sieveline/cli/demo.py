@@ -88,8 +88,6 @@ def demo(audit: str | None, report: Path) -> None:
 def _show_text(test_log: str) -> None:
     shaped = Policy.default(TEXT_BUDGET).shape(test_log, "run_tests")
     before, after = count(test_log), sum(map(count, shaped.blocks))
-    say(
-        f"1. Text. run_tests returned {before:,} tokens. With no policy file, the model gets {after}:\n"
-    )
+    say(f"1. Text. run_tests returned {before:,} tokens. The default policy sends {after}:\n")
     say(textwrap.indent(shaped.value.rstrip(), "  "))
     say(textwrap.indent(textwrap.fill(str(shaped.notice), 78), "  "))
