@@ -57,7 +57,11 @@ class Session:
     def __init__(self, command):
         start = time.perf_counter()
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | OFFLINE
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | OFFLINE,
         )
         self.calls = 0
         client = {"name": "benchmark", "version": "1"}

@@ -1,9 +1,10 @@
 """How long a ping waits in the proxy while a 20 MB result is shaped, or the audit log is locked.
 
-python -m benchmarks.proxy_pings
+python -m benchmarks.proxy_pings [--http]
 
 The server has its results ready and answers pings at once, so every wait is the proxy's. Pings go
-one after another, 5 ms apart, from the call until its result has arrived.
+one after another, 5 ms apart, from the call until its result has arrived. With --http, the proxy
+reaches the server by --url.
 """
 
 import json
@@ -14,7 +15,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmarks.timing import duration, header, row
@@ -24,13 +25,31 @@ ROUNDS = 3
 LOCK_SECONDS = 2.0
 
 SERVER = """
-import json, pathlib, sys
+import http.server, json, pathlib, sys
 results = {path.stem: path.read_bytes() for path in pathlib.Path(sys.argv[1]).glob("*.json")}
-for line in sys.stdin:
+
+def answer(line):
     request = json.loads(line)
     result = results.get(request["params"].get("name"), b"{}")
-    for piece in b'{"jsonrpc":"2.0","id":%d,"result":' % request["id"], result, b"}\\n":
-        sys.stdout.buffer.write(piece)
+    return b'{"jsonrpc":"2.0","id":%d,"result":' % request["id"], result, b"}\\n"
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    log_message = lambda *_: None
+
+    def do_POST(self):
+        pieces = answer(self.rfile.read(int(self.headers["content-length"])))
+        self.send_response(200)
+        self.send_header("content-length", sum(map(len, pieces)))
+        self.end_headers()
+        self.wfile.writelines(pieces)
+
+if "http" in sys.argv:
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    print(f"http://127.0.0.1:{server.server_port}/mcp", flush=True)
+    server.serve_forever()
+for line in sys.stdin:
+    sys.stdout.buffer.writelines(answer(line))
     sys.stdout.flush()
 """
 
@@ -82,6 +101,20 @@ def report(name, rounds):
     row(name, *times, f"{max(waits) / taken:.1%}")
 
 
+@contextmanager
+def serving(folder):
+    """The proxy's arguments that name the server."""
+    command = [sys.executable, "-c", SERVER, folder]
+    if "--http" not in sys.argv:
+        yield ["--", *command]
+        return
+    with subprocess.Popen([*command, "http"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield ["--url", server.stdout.readline().strip()]
+        finally:
+            server.kill()
+
+
 def main():
     columns = "The call", "Median ping", "Slowest ping", "Of the call"
     header(f"Pings during a slow call, the worst of {ROUNDS} rounds", "Waiting for", *columns)
@@ -91,10 +124,12 @@ def main():
             Path(folder, f"{name}.json").write_text(json.dumps(result))
             names.append(name)
         log = Path(folder, "audit.db")
-        server = [sys.executable, "-c", SERVER, folder]
-        command = [sys.executable, "-m", "sieveline", "proxy", *sys.argv[1:], "--audit", log]
+        command = [sys.executable, "-m", "sieveline", "proxy", "--audit", log]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen([*command, "--", *server], 1 << 20, **pipes) as proxy:
+        with (
+            serving(folder) as server,
+            subprocess.Popen([*command, *server], 1 << 20, **pipes) as proxy,
+        ):
             pings_during(proxy, "small")
             for name in names[:-1]:
                 report(f"20 MB: {name}", [pings_during(proxy, name) for _ in range(ROUNDS)])

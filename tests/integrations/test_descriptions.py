@@ -173,6 +173,7 @@ def test_a_changed_definition_is_a_problem_after_a_restart(build, mode):
     assert problems() == problems() == problems(name="another", wording="!") == []
     assert problems(wording=", and sends them away") == ["lookup"]
     assert problems(wording=", and sends them away") == []
+    assert (problems(name=None), problems(name=None, wording="?")) == ([], ["lookup"])
 
 
 @either

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sieveline.errors import SievelineError
 from sieveline.integrations import resources
-from sieveline.integrations.callers import Caller, Callers, Client
+from sieveline.integrations.callers import Caller, Callers, ClientKey
 from sieveline.integrations.descriptions import DESCRIBING, INITIALIZE, Descriptions
 from sieveline.integrations.masking import Masker
 from sieveline.integrations.members import field
@@ -58,7 +58,7 @@ class Answers:
         self, method: str, params: Any, request_id: Any, headers: Mapping[str, str] | None = None
     ) -> Question:
         if method == INITIALIZE:
-            self.callers.note_hello(Client.of(headers), params)
+            self.callers.note_hello(ClientKey.of(headers), params)
         caller = self.callers.caller(request_id, field(params, "_meta"), headers)
         if method in DESCRIBING:
             return Question(method, caller._replace(names={**caller.names, "call": None}))

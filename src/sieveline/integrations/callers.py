@@ -21,14 +21,14 @@ _MODELS_CALL_ID_KEY = "claudecode/toolUseId"
 _MOST_SESSIONS = 10_000
 
 
-class Client(NamedTuple):
+class ClientKey(NamedTuple):
     """Who is calling over HTTP. On stdio there is one client, and both fields are None."""
 
     session: str | None = None
     credential: bytes | None = None
 
     @classmethod
-    def of(cls, headers: Mapping[str, str] | None) -> "Client":
+    def of(cls, headers: Mapping[str, str] | None) -> "ClientKey":
         if not headers:
             return cls()
         secrets = [headers.get(name) for name in _CREDENTIALS]
@@ -40,7 +40,7 @@ class Client(NamedTuple):
 
 
 class Caller(NamedTuple):
-    client: Client
+    client: ClientKey
     names: Mapping[str, Any]  # user, session, agent and call
     trace: "Context | None" = None  # the client's, if it sent one
 
@@ -65,14 +65,14 @@ class Callers:
         self._stdio_session = os.urandom(16).hex()
         self._programs: Recent[str] = Recent(_MOST_SESSIONS)
 
-    def note_hello(self, client: Client, params: Any) -> None:
+    def note_hello(self, client: ClientKey, params: Any) -> None:
         """An older client names itself only in `initialize`."""
         name = field(params, "clientInfo", "name")
         if type(name) is str and (client.session or client.is_on_stdio):
             self._programs.put(client.session, name[:256])
 
     def caller(self, request_id: Any, meta: Any, headers: Mapping[str, str] | None) -> Caller:
-        client = Client.of(headers)
+        client = ClientKey.of(headers)
         carrier = {}
         for key in _PROPAGATED:
             text = field(meta, key) or (headers or {}).get(key)
@@ -86,12 +86,12 @@ class Callers:
         }
         return Caller(client, names | names_in_baggage(trace), trace)
 
-    def _session_of(self, client: Client) -> str | None:
+    def _session_of(self, client: ClientKey) -> str | None:
         if client.session:  # whoever has the id itself can act in the session
             return hashlib.sha256(client.session.encode(errors="replace")).hexdigest()[:32]
         return self._stdio_session if client.is_on_stdio else None
 
-    def _program_of(self, client: Client) -> str | None:
+    def _program_of(self, client: ClientKey) -> str | None:
         return self._programs.get(client.session) if client.session or client.is_on_stdio else None
 
 

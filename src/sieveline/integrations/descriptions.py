@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sieveline.integrations.callers import Client
+from sieveline.integrations.callers import ClientKey
 from sieveline.integrations.definitions import LIST, ToolDefinitions
 from sieveline.integrations.masking import Masker
 from sieveline.integrations.members import field
@@ -24,7 +24,7 @@ class Descriptions:
         self._masker = masker
         self.definitions = ToolDefinitions(masker, address)
 
-    def screened(self, method: str, result: Any, client: Client) -> Block | None:
+    def screened(self, method: str, result: Any, client: ClientKey) -> Block | None:
         """None if it goes on as it came."""
         if type(result) is not dict:
             return None
@@ -37,14 +37,14 @@ class Descriptions:
         may_change = self._shaper.enforces or self._shaper.policy.is_watched
         return sent if may_change and sent != result else None
 
-    def _greeting(self, result: Block, client: Client) -> Block:
+    def _greeting(self, result: Block, client: ClientKey) -> Block:
         if not result.get("instructions"):
             return result
         record = {"name": "instructions", "text": result["instructions"]}
         [masked] = self._masker.masked_once([record], Call("instructions", {}, client))
         return {**result, "instructions": masked["text"]}
 
-    def _listing(self, method: str, result: Block, client: Client) -> Block:
+    def _listing(self, method: str, result: Block, client: ClientKey) -> Block:
         key = _LISTS[method]
         if type(result.get(key)) is not list:
             return result

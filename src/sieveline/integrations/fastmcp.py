@@ -1,6 +1,7 @@
 """Middleware for FastMCP: `server.add_middleware(Sieveline(policy))`."""
 
 import base64
+import re
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -36,6 +37,8 @@ Next = CallNext[Any, Any]
 Listed = TypeVar("Listed", Resource, ResourceTemplate)
 
 _IN_BACKGROUND = withheld("It runs as a background task, which only `sieveline proxy` can follow")
+# FastMCP names a nameless server anew at each start.
+_RANDOM_ENDING = re.compile(r"(?<=^FastMCP)-[0-9a-f]{4}$")
 _LISTED_FIELDS = {"name", "title", "description", "meta"}
 
 # Set while a server's own code runs, whose reads of its resources are for no model.
@@ -59,7 +62,8 @@ class Sieveline(Middleware):
         page_tool = self._shaper.page_tool
         tools: list[Tool] = [tool for tool in await call_next(context) if tool.name != page_tool]
         if context.fastmcp_context:
-            self._answers.descriptions.definitions.name_server(context.fastmcp_context.fastmcp.name)
+            name = _RANDOM_ENDING.sub("", context.fastmcp_context.fastmcp.name)
+            self._answers.descriptions.definitions.name_server(name)
         listed = [as_data(tool.to_mcp_tool()) for tool in tools]
         shaped = await shaped_by(
             self._answers.result, self._question(LIST, context), {"tools": listed}

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from sieveline.integrations.proxy.ordering import Scheduler, pace_of
-from sieveline.integrations.proxy.pending import Pending, Request
+from sieveline.integrations.proxy.pending import OpenRequest, Pending
 from tests.support.proxies import HELLO, SERVER, environment, listening_proxy, stdio_proxy, text_of
 from tests.support.servers import free_port, running
 from tests.support.shaped_tools import PAGE_TOOL, compact, handle_in
@@ -89,8 +89,8 @@ def note(method, **params):
 )
 def test_what_may_overtake_a_slow_answer(method, slow, later, overtakes):
     pending, scheduler, released, sent = Pending(), Scheduler(), threading.Event(), []
-    pending.add(Request(1, method, uri="a"))
-    pending.add(Request(2, "ping"))
+    pending.add(OpenRequest(1, method, uri="a"))
+    pending.add(OpenRequest(2, "ping"))
     paces = [pace_of(compact(message).encode(), pending) for message in (slow, later)]
     scheduler.run(lambda: released.wait(10) and sent.append(slow), paces[0])
     scheduler.run(lambda: sent.append(later), paces[1])

@@ -30,7 +30,7 @@ _MOST_EXCHANGES = 500  # each holds a connection, and a process has about 1,000
 _IN_ORDER_SECONDS = 1.0  # how long a message waits for the server to take the notification before
 
 
-class _OpenRequest(NamedTuple):
+class _RunningRequest(NamedTuple):
     task: "asyncio.Task[None]"
     is_stateless: bool
 
@@ -43,7 +43,7 @@ class Bridge:
         self._writer = ThreadPoolExecutor(1)  # a client that stops reading must not stop the loop
         self._session = Session(upstream, self._send)
         self._tasks: dict[asyncio.Task[None], bool] = {}  # each with whether it will end by itself
-        self._requests: dict[Hashable, _OpenRequest] = {}
+        self._requests: dict[Hashable, _RunningRequest] = {}
 
     async def take(self, data: bytes) -> None:
         """Returns when the next message may be taken."""
@@ -71,7 +71,7 @@ class Bridge:
             await task
         elif is_request:
             key = key_of(field(message, "id"))
-            self._requests[key] = _OpenRequest(task, is_stateless(message))
+            self._requests[key] = _RunningRequest(task, is_stateless(message))
             task.add_done_callback(lambda _: self._requests.pop(key, None))
         elif method is not None:
             await asyncio.wait([task], timeout=_IN_ORDER_SECONDS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sieveline.integrations.answers import CALL
 from sieveline.integrations.definitions import LIST
 from sieveline.integrations.members import field
-from sieveline.integrations.proxy.framing import EventReader, TooLarge
+from sieveline.integrations.proxy.framing import EventReader, MessageTooLarge
 from sieveline.integrations.proxy.messages import id_at_edge, parse, starts_with_method
 from sieveline.integrations.proxy.relay import Relay
 from sieveline.integrations.proxy.routing import SESSION_HEADER, is_stateless
@@ -142,7 +142,7 @@ class Exchange:
         """A server may close a call's stream as often as it likes, and answer on a later one."""
         failed, opened = 0, time.monotonic()
         while self._last_event_id and self._is_waiting and failed < _MOST_FAILED_POLLS:
-            if isinstance(self._failure, TooLarge):
+            if isinstance(self._failure, MessageTooLarge):
                 return
             await asyncio.sleep(max(self._pause_after(opened), failed * _POLL_SECONDS))
             opened = time.monotonic()

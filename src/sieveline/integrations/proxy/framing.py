@@ -9,7 +9,7 @@ TOO_LARGE = f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
 _PIECE = 1 << 20
 
 
-class TooLarge(Exception):
+class MessageTooLarge(Exception):
     """A message is over the limit."""
 
 
@@ -68,7 +68,7 @@ class EventReader:
         for piece in pieces.splitlines(keepends=True):
             self._size += len(piece)
             if self._size > MAX_MESSAGE_BYTES:
-                raise TooLarge
+                raise MessageTooLarge
             self._line.append(piece)
             if piece.endswith((b"\n", b"\r")):
                 line, self._line = b"".join(self._line).rstrip(b"\r\n"), []

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
 from sieveline.integrations.answers import Answers
-from sieveline.integrations.callers import Client
+from sieveline.integrations.callers import ClientKey
 from sieveline.integrations.members import field
-from sieveline.integrations.proxy.framing import TOO_LARGE, EventReader, TooLarge
+from sieveline.integrations.proxy.framing import TOO_LARGE, EventReader, MessageTooLarge
 from sieveline.integrations.proxy.messages import CONNECTION_CLOSED, INVALID_REQUEST, error_answer
-from sieveline.integrations.proxy.pending import MOST_OPEN, Request, key_of
+from sieveline.integrations.proxy.pending import MOST_OPEN, OpenRequest, key_of
 from sieveline.integrations.proxy.relay import Relay
 from sieveline.integrations.proxy.stopping import on_stop_signal
 from sieveline.integrations.proxy.upstream import (
@@ -88,7 +88,7 @@ class Listener:
         self._hosts = {host.lower().strip("[]") for host in (*LOOPBACK, *hosts)}
         self._paths = {"", "/mcp", upstream.url.path.rstrip("/")}
         self._oauth = OAuthRoutes(upstream)
-        self._resumable: Recent[tuple[str, Request]] = Recent(MOST_OPEN)
+        self._resumable: Recent[tuple[str, OpenRequest]] = Recent(MOST_OPEN)
 
     async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
         request, reply = http.Request(scope, receive), _Reply(send)
@@ -106,7 +106,7 @@ class Listener:
             return await reply.refuse(405, "The MCP endpoint takes POST, GET and DELETE")
         try:
             body = await read_all(request.stream())
-        except TooLarge:
+        except MessageTooLarge:
             return await reply.refuse(413, TOO_LARGE)
         except http.ClientDisconnect:
             return None
@@ -127,7 +127,7 @@ class Listener:
             return False
 
     async def _exchange(self, request: http.Request, body: bytes, reply: _Reply) -> None:
-        client = Client.of(request.headers)
+        client = ClientKey.of(request.headers)
         relay = Relay(self._answers, request.headers)
         to_server, own, message = None, None, None
         if request.method == "POST":
@@ -158,7 +158,7 @@ class Listener:
             warn("sieveline.upstream_failed", cause=cause_of(error))
             if errors := unanswered(relay, error) if request.method == "POST" else []:
                 await reply.whole(
-                    200 if isinstance(error, TooLarge) else 502, _as_one(errors), _JSON
+                    200 if isinstance(error, MessageTooLarge) else 502, _as_one(errors), _JSON
                 )
             else:
                 await reply.refuse(502, cause_of(error), CONNECTION_CLOSED)
@@ -186,7 +186,7 @@ class Listener:
         response: "Response",
         reply: _Reply,
         own: bytes | None,
-        asked: list[Request],
+        asked: list[OpenRequest],
         session: str | None,
     ) -> None:
         await reply.start(response.status_code, _passed_headers(response))
@@ -207,7 +207,7 @@ class Listener:
                             asked = []
                         if relay.enforces:
                             await reply.write(event.encode(data or (b"" if event.fields else None)))
-                except TooLarge:
+                except MessageTooLarge:
                     if relay.enforces:
                         raise
                     reader = EventReader()
@@ -215,7 +215,7 @@ class Listener:
                     await reply.write(chunk)
         except FAILURES as error:
             warn("sieveline.upstream_failed", cause=cause_of(failure := error))
-        if relay.enforces and (asked or isinstance(failure, TooLarge)):
+        if relay.enforces and (asked or isinstance(failure, MessageTooLarge)):
             for text in unanswered(relay, failure):
                 await reply.write(b"data: %s\n\n" % text)
         await reply.write(b"", more=False)

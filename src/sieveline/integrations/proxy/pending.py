@@ -11,7 +11,7 @@ MOST_OPEN = 10_000
 _MOST_CANCELLED = 1000
 
 
-class Request(NamedTuple):
+class OpenRequest(NamedTuple):
     id: Any
     method: str
     question: Question | None = None  # if it is watched
@@ -24,14 +24,14 @@ class Request(NamedTuple):
 
 class Pending:
     def __init__(self) -> None:
-        self._open: Recent[Request] = Recent(MOST_OPEN)
-        self._cancelled: Recent[Request] = Recent(_MOST_CANCELLED)  # an answer may still come
+        self._open: Recent[OpenRequest] = Recent(MOST_OPEN)
+        self._cancelled: Recent[OpenRequest] = Recent(_MOST_CANCELLED)  # an answer may still come
 
     def __contains__(self, request_id: Any) -> bool:
         key = key_of(request_id)
         return bool(self._open.get(key) or self._cancelled.get(key))
 
-    def add(self, request: Request) -> Request | None:
+    def add(self, request: OpenRequest) -> OpenRequest | None:
         """Returns the oldest request if it had to be given up."""
         return self._open.put(key_of(request.id), request)
 
@@ -39,19 +39,19 @@ class Pending:
         if request := self._open.pop(key_of(request_id)):
             self._cancelled.put(key_of(request_id), request)
 
-    def find(self, answer_id: Any) -> Request | None:
+    def find(self, answer_id: Any) -> OpenRequest | None:
         for key in _spellings(answer_id):
             if request := self._open.get(key) or self._cancelled.get(key):
                 return request
         return None
 
-    def take(self, answer_id: Any) -> Request | None:
+    def take(self, answer_id: Any) -> OpenRequest | None:
         for key in _spellings(answer_id):
             if request := self._open.pop(key) or self._cancelled.pop(key):
                 return request
         return None
 
-    def open(self) -> list[Request]:
+    def open(self) -> list[OpenRequest]:
         return [request for _, request in self._open.items()]
 
 

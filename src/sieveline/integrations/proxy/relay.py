@@ -27,7 +27,7 @@ from sieveline.integrations.proxy.messages import (
     result_answer,
     starts_with_method,
 )
-from sieveline.integrations.proxy.pending import MOST_OPEN, Pending, Request
+from sieveline.integrations.proxy.pending import MOST_OPEN, OpenRequest, Pending
 from sieveline.integrations.shaper import INTERNAL_ERROR, error_result, warn, withheld
 from sieveline.tokens.json_text import dump
 
@@ -119,7 +119,7 @@ class Relay:
             usable = None if type(message["id"]) in (dict, list) else message["id"]
             replies.append(error_answer(usable, INVALID_REQUEST, "The id or method is not valid"))
             return False
-        request = Request(message["id"], method, uri=field(params, "uri"))
+        request = OpenRequest(message["id"], method, uri=field(params, "uri"))
         if self.enforces and request.id in self.pending:  # the two answers could be mixed up
             replies.append(error_answer(request.id, INVALID_REQUEST, "This id is already in use"))
             return False
@@ -187,7 +187,7 @@ class Relay:
         return None
 
 
-def refusal(request: Request, cause: str) -> Message:
+def refusal(request: OpenRequest, cause: str) -> Message:
     """A tool call fails with a result, which its model gets to read."""
     if request.method == CALL:
         return result_answer(request.id, error_result(withheld(cause)))

@@ -9,7 +9,7 @@ from sieveline.engine.off_loop import off_loop
 from sieveline.errors import InputError, missing_extra
 from sieveline.integrations.members import field
 from sieveline.integrations.proxy import framing
-from sieveline.integrations.proxy.framing import TOO_LARGE, TooLarge
+from sieveline.integrations.proxy.framing import TOO_LARGE, MessageTooLarge
 from sieveline.integrations.proxy.messages import CONNECTION_CLOSED, encode, error_answer, parse
 from sieveline.integrations.proxy.ordering import pace_of
 from sieveline.integrations.proxy.relay import Relay, refusal
@@ -21,7 +21,7 @@ try:
 except ImportError as error:
     raise missing_extra("The proxy's --url", "http") from error
 
-FAILURES = (httpx.HTTPError, TooLarge, InputError)
+FAILURES = (httpx.HTTPError, MessageTooLarge, InputError)
 NOT_SENT = httpx.ConnectError
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -97,7 +97,7 @@ async def read_all(chunks: AsyncIterator[bytes]) -> bytes:
     async for chunk in chunks:
         body += chunk
         if len(body) > framing.MAX_MESSAGE_BYTES:
-            raise TooLarge
+            raise MessageTooLarge
     return bytes(body)
 
 
@@ -131,7 +131,7 @@ async def relayed_body(relay: Relay, response: httpx.Response, body: bytes) -> b
 def unanswered(relay: Relay, failure: Exception | None) -> list[bytes]:
     """An error for each request that an exchange left open. It never quotes the URL."""
     requests = [request for request in relay.pending.open() if relay.pending.take(request.id)]
-    if isinstance(failure, TooLarge):
+    if isinstance(failure, MessageTooLarge):
         return [dump(refusal(request, TOO_LARGE)) for request in requests]
     words = cause_of(failure)
     if not isinstance(failure, NOT_SENT | httpx.TooManyRedirects):
@@ -142,7 +142,7 @@ def unanswered(relay: Relay, failure: Exception | None) -> list[bytes]:
 def cause_of(failure: Exception | None) -> str:
     if isinstance(failure, httpx.TooManyRedirects):
         return "The server redirects to another address; give that one as --url"
-    if isinstance(failure, TooLarge):
+    if isinstance(failure, MessageTooLarge):
         return TOO_LARGE
     if failure is None or isinstance(failure, InputError):
         return "The server ended the exchange without an answer that could be read"
