@@ -86,8 +86,7 @@ class Answers:
         """Whether it is for `own_result`, and must not reach the server. This never waits."""
         if question.method != CALL or question.call is None:
             return False
-        with question.caller.attached(self.shaper.policy):
-            return self.shaper.answers_itself(question.call)
+        return self.shaper.answers_itself(question.call)
 
     def own_result(self, question: Question) -> Block:
         assert question.call
