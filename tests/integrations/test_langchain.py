@@ -6,15 +6,25 @@ from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ToolErrorMiddleware,
+    ToolRetryMiddleware,
+    wrap_tool_call,
+)
 from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, ToolException, tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from sieveline import Policy, SievelineError
 from sieveline.integrations.langchain import Sieveline, shape_documents
+from tests.support.conversations import LangChainModel, calling
 from tests.support.shaped_tools import (
     ENCODED,
     MARKER,
@@ -26,6 +36,7 @@ from tests.support.shaped_tools import (
     hits,
     parent_of_run,
     policy_of,
+    runs_in,
 )
 
 SCREEN = {"use": "quarantine"}
@@ -206,3 +217,146 @@ def test_shape_documents():
     assert cats.metadata == {"source": "a", "score": 0.0}
     assert notice.page_content.startswith("Showing 2 of 3")
     assert shape_documents(DOCUMENTS, policy_of(SCREEN, top={"mode": "observe"})) == DOCUMENTS
+
+
+THREAD = {"configurable": {"thread_id": "t1"}}
+QUESTION = {"messages": ["Look it up"]}
+
+
+def agent_calling(own_tool, *middleware):
+    model = LangChainModel(answers=[calling(own_tool.name)])
+    return model, create_agent(
+        model, [own_tool], middleware=middleware, checkpointer=InMemorySaver()
+    )
+
+
+@wrap_tool_call
+def cached(request, _handler):
+    return ToolMessage(json.dumps(hits()), tool_call_id=request.tool_call["id"])
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["listed first", "listed last"])
+def test_another_middlewares_result_is_shaped_once(policy, audit, order):
+    model, agent = agent_calling(returning("Unused"), *[Sieveline(policy), cached][::order])
+    for _ in range(2):
+        agent.invoke(QUESTION, THREAD)
+        assert_shaped(model.seen[0].content)
+    assert [(run["session"], run["call"]) for run in runs_in(audit)] == [("t1", "1")]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["listed first", "listed last"])
+@pytest.mark.parametrize(
+    "handling",
+    [ToolRetryMiddleware(initial_delay=0), ToolErrorMiddleware(lambda error, _: str(error))],
+    ids=["retries", "errors"],
+)
+def test_an_exception_that_middleware_reports_is_shaped(handling, order):
+    @tool
+    def failing():
+        """A tool."""
+        raise OSError(MARKER)
+
+    model, agent = agent_calling(failing, *[Sieveline(), handling][::order])
+    asyncio.run(agent.ainvoke(QUESTION, THREAD))
+    assert model.seen[0].status == "error"
+    assert "Masked" in model.seen[0].content
+    assert MARKER not in model.seen[0].content
+
+
+@pytest.mark.parametrize(
+    "decision", [{"type": "approve"}, {"type": "respond", "message": json.dumps(hits())}]
+)
+def test_a_run_resumed_by_a_person(policy, audit, decision):
+    asking = HumanInTheLoopMiddleware({"search": True})
+    model, agent = agent_calling(returning(hits()), Sieveline(policy), asking)
+    assert agent.invoke(QUESTION, THREAD)["__interrupt__"]
+    agent.invoke(Command(resume={"decisions": [decision]}), THREAD)
+    assert_shaped(model.seen[0].content)
+    assert len(runs_in(audit)) == 1
+
+
+def test_an_mcp_tool(policy):
+    from fastmcp import FastMCP
+    from langchain.mcp import MCPAdapter
+
+    server = FastMCP("library")
+    server.tool(hits, name="search")
+
+    async def ask():
+        async with MCPAdapter(server) as adapter:
+            model, agent = agent_calling(*await adapter.list_tools(), Sieveline(policy))
+            await agent.ainvoke(QUESTION, THREAD)
+        return model.seen[0].content
+
+    assert_shaped(asyncio.run(ask()))
+
+
+def test_a_result_that_the_application_supplies(policy):
+    model = LangChainModel(answers=[])
+    agent = create_agent(model, [returning("Unused")], middleware=[Sieveline(policy)])
+    result = ToolMessage(json.dumps(hits()), tool_call_id="1")
+    agent.invoke({"messages": ["Look it up", calling("search"), result]})
+    assert_shaped(model.seen[0].content)
+
+
+@pytest.mark.parametrize("mode", ["messages", "updates"])
+def test_a_stream_holds_what_the_model_gets(policy, mode):
+    model, agent = agent_calling(returning(hits()), Sieveline(policy))
+    streamed = repr(list(agent.stream(QUESTION, THREAD, stream_mode=mode)))
+    assert_shaped(model.seen[0].content)
+    assert "Showing" in streamed
+    assert MARKER not in streamed
+
+
+def test_on_tool_end_comes_before_any_middleware(policy):
+    model, agent = agent_calling(returning(hits()), Sieveline(policy))
+
+    async def ends():
+        events = agent.astream_events(QUESTION, THREAD)
+        return [event async for event in events if event["event"] == "on_tool_end"]
+
+    [end] = asyncio.run(ends())
+    assert MARKER in end["data"]["output"].content  # as the docs warn
+    assert_shaped(model.seen[0].content)
+
+
+def search_result(source, text):
+    content = [{"type": "text", "text": text}]
+    return {"type": "search_result", "source": source, "title": "A page", "content": content}
+
+
+def test_a_pdf_stays_a_block():
+    source = {"type": "base64", "media_type": "application/pdf", "data": "JVBE" * 20_000}
+    pdf = {"type": "document", "source": source, "citations": {"enabled": True}}
+    assert received(None, returning([pdf]))[0].content == [pdf]
+    notice, titled = received(None, returning([pdf | {"title": MARKER}]))[0].content
+    assert "Masked" in notice["text"]
+    assert titled == pdf | {"title": "[withheld: possible prompt injection]"}
+
+
+def test_text_in_citable_blocks_is_screened_in_place():
+    source = {"type": "text", "media_type": "text/plain", "data": f"Cats sleep.\n\n{MARKER}"}
+    blocks = [search_result("a", "Dogs bark."), search_result("b", MARKER)]
+    blocks.append({"type": "document", "source": source})
+    assert received(None, returning(blocks[:1]))[0].content == blocks[:1]
+    clean, masked, document, notice = received(None, returning(blocks))[0].content
+    assert clean == blocks[0]
+    assert masked == search_result("b", "[withheld: possible prompt injection]")
+    assert document["source"]["data"] == "Cats sleep.\n\n[withheld: possible prompt injection]"
+    assert "Masked" in notice["text"]
+
+
+def test_search_results_pass_gates_and_budgets():
+    blocks = [search_result(source, "Dogs bark. " * 20) for source in "abbbbbbbbb"]
+    gate = policy_of({"use": "allowlist", "field": "source", "allowed": ["a"]})
+    kept, notice = received(gate, returning(blocks))[0].content
+    assert (kept, notice["text"][:15]) == (blocks[0], "Showing 1 of 10")
+    *first, notice = received(Policy.default(300), returning(blocks))[0].content
+    assert first == blocks[: len(first)]
+    assert f"Showing {len(first)} of 10" in notice["text"]
+
+
+def test_a_version_without_our_hook_is_refused(monkeypatch):
+    monkeypatch.delattr(AgentMiddleware, "wrap_tool_call")
+    with pytest.raises(SievelineError, match=r"AgentMiddleware\.wrap_tool_call"):
+        Sieveline()

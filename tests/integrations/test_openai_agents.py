@@ -1,11 +1,22 @@
 import asyncio
 import copy
+import json
+import sys
 
 import pytest
 from agents import (
     Agent,
+    ApplyPatchTool,
+    CustomTool,
+    Handoff,
+    LocalShellTool,
     RunContextWrapper,
     Runner,
+    RunState,
+    ShellCallOutcome,
+    ShellCommandOutput,
+    ShellResult,
+    ShellTool,
     ToolOutputFileContent,
     ToolOutputImage,
     function_tool,
@@ -13,9 +24,12 @@ from agents import (
     set_trace_processors,
     set_tracing_disabled,
 )
+from agents.mcp import MCPServerStdio
 from agents.testing import ScriptedModel, assistant_message, function_call
-from pydantic import BaseModel, Field
+from openai.types.responses import ResponseOutputItem
+from pydantic import BaseModel, Field, TypeAdapter
 
+from sieveline import Policy, SievelineError
 from sieveline.integrations.openai_agents import shape_agent
 from tests.support.shaped_tools import (
     ENCODED,
@@ -28,6 +42,7 @@ from tests.support.shaped_tools import (
     handle_in,
     hits,
     parent_of_run,
+    runs_in,
 )
 
 set_tracing_disabled(True)
@@ -85,6 +100,23 @@ def test_content_parts_as_mcp_tools_give_them(policy):
     text, picture = received(agent_with(policy, returning([*parts, image])), "search")
     assert_shaped(text["text"])
     assert picture["image_url"] == image.image_url
+
+
+def test_an_mcp_server(policy):
+    source = (
+        "from mcp.server.mcpserver import MCPServer; server = MCPServer('library');"
+        f"server.add_tool(lambda: {hits()}, name='search'); server.run()"
+    )
+    model = ScriptedModel([call_of("search"), DONE])
+
+    async def ask():
+        command = {"command": sys.executable, "args": ["-c", source]}
+        async with MCPServerStdio(command, client_session_timeout_seconds=60) as server:
+            agent = agent_with(policy, mcp_servers=[server])
+            await Runner.run(agent, "Look it up", run_config={"model": model})
+
+    asyncio.run(ask())
+    assert_shaped(model.calls[-1].input[-1]["output"])
 
 
 def test_records_with_a_type_are_records(policy):
@@ -146,3 +178,214 @@ def test_approval_is_asked_as_without_shaping(policy):
 
     for agent in Agent("plain", tools=[pay]), agent_with(policy, pay):
         assert [interruptions(agent, amount) for amount in (1, 1000, "1000")] == [0, 1, 1]
+
+
+MASK = "[withheld: possible prompt injection]"
+DONE = [assistant_message("Done")]
+
+
+def call_of(name, arguments=None):
+    return [function_call(name, compact(arguments or {}), call_id=name)]
+
+
+def run(agent, given, *steps):
+    model = ScriptedModel(steps)
+    return asyncio.run(Runner.run(agent, given, run_config={"model": model})), model
+
+
+def resumed(build, steps, *later_steps):
+    """Approves the pending call of a run that was saved, on agents that have never run."""
+    result, _ = run(build(), "Look it up", *steps)
+    agent = build()
+    state = asyncio.run(RunState.from_json(agent, result.to_state().to_json()))
+    state.approve(*state.get_interruptions())
+    return run(agent, state, *later_steps)[1]
+
+
+def search_by_approval():
+    return function_tool(lambda: hits(), name_override="search", needs_approval=True)
+
+
+@pytest.mark.parametrize("wrap", [handoff, lambda agent: agent])
+def test_a_run_resumed_at_a_handoff_target(policy, audit, wrap):
+    def build():
+        return agent_with(policy, handoffs=[wrap(Agent("expert", tools=[search_by_approval()]))])
+
+    model = resumed(build, [call_of("transfer_to_expert"), call_of("search")], DONE)
+    assert_shaped(model.calls[-1].input[-1]["output"])
+    assert [(run["tool"], run["agent"]) for run in runs_in(audit)] == [("search", "expert")]
+
+
+@pytest.mark.parametrize("wrap", [handoff, lambda agent: agent])
+def test_a_turn_that_starts_at_a_handoff_target(policy, wrap):
+    target = Agent("expert", tools=[returning(hits())])
+    agent_with(policy, handoffs=[wrap(Agent("desk", handoffs=[wrap(target)]))])
+    assert_shaped(received(target, "search"))
+
+
+def test_a_target_that_is_chosen_when_the_handoff_is_taken(policy):
+    async def choose(*_):
+        return Agent("expert", tools=[returning(hits())])
+
+    schema = {"type": "object", "properties": {}}
+    agent = agent_with(
+        policy, handoffs=[Handoff("transfer", "Hands off.", schema, choose, "expert")]
+    )
+    assert_shaped(received(agent, "transfer", "search"))
+
+
+def test_the_nearest_policy_holds(policy):
+    last = Agent("expert", tools=[returning(hits())])
+    middle = Agent("desk", handoffs=[last])
+    first = agent_with(None, handoffs=[middle])
+    shape_agent(middle, policy)
+    assert_shaped(received(first, "transfer_to_desk", "transfer_to_expert", "search"))
+
+
+def test_a_sub_agents_own_tools(policy, audit):
+    expert = Agent("expert", tools=[returning(hits())])
+    steps = [call_of("ask", {"input": "Look"}), call_of("search"), DONE, DONE]
+    _, model = run(agent_with(policy, expert.as_tool("ask", "Asks.")), "Look it up", *steps)
+    assert_shaped(model.calls[2].input[-1]["output"])
+    runs = [(run["tool"], run["agent"]) for run in runs_in(audit)]
+    assert runs == [("search", "expert"), ("ask", "librarian")]
+
+
+def test_a_run_resumed_inside_a_sub_agent(policy, audit):
+    def build():
+        expert = Agent("expert", tools=[search_by_approval()])
+        return agent_with(policy, expert.as_tool("ask", "Asks."))
+
+    model = resumed(build, [call_of("ask", {"input": "Look"}), call_of("search")], DONE, DONE)
+    assert_shaped(model.calls[0].input[-1]["output"])
+    assert [run["tool"] for run in runs_in(audit)] == ["search", "ask"]
+
+
+def test_a_mark_is_refused_in_a_restored_run():
+    written = []
+
+    @function_tool(needs_approval=True)
+    def write(text: str):
+        written.append(text)
+
+    steps = [call_of("search"), call_of("write", {"text": MASK})]
+    model = resumed(lambda: agent_with(None, returning(MARKER), write), steps, DONE)
+    assert "The tool was not called" in model.calls[-1].input[-1]["output"]
+    assert written == []
+
+
+def test_a_streamed_run(policy):
+    model = ScriptedModel([call_of("search"), DONE])
+
+    async def outputs():
+        agent = agent_with(policy, returning(hits()))
+        events = Runner.run_streamed(agent, "Look", run_config={"model": model}).stream_events()
+        return [e.item.output async for e in events if getattr(e, "name", "") == "tool_output"]
+
+    [streamed] = asyncio.run(outputs())
+    assert streamed == model.calls[-1].input[-1]["output"]
+    assert_shaped(streamed)
+
+
+def test_a_copied_tool_is_shaped_once(policy, audit):
+    tools = asyncio.run(
+        agent_with(policy, returning(hits())).get_all_tools(RunContextWrapper(None))
+    )
+    assert_shaped(received(agent_with(policy, tools[0]), "search"))
+    assert len(runs_in(audit)) == 1
+
+
+class Note(BaseModel):
+    text: str
+
+
+@pytest.mark.parametrize("text", ["Words", MARKER, "Words. " * 2000])
+def test_a_tool_with_an_output_type(text):
+    def typed():
+        options = {"output_type": Note, "allowed_callers": ["direct"]}
+        return function_tool(lambda: Note(text=text), name_override="get", **options)
+
+    output = received(agent_with(Policy.default(300), typed()), "get")
+    if text == "Words":
+        assert output == received(Agent("plain", tools=[typed()]), "get")
+    else:
+        assert text not in output
+        assert json.loads(output.splitlines()[0]).keys() == {"text"}
+
+
+def item(kind, call_id, **fields):
+    fields |= {"type": kind, "id": call_id, "call_id": call_id, "status": "completed"}
+    return [TypeAdapter(ResponseOutputItem).validate_python(fields)]
+
+
+class Editor:
+    def __init__(self, work):
+        self.create_file = self.update_file = self.delete_file = work
+
+
+# For each kind: the tool around a function, and a call of it that holds a text.
+OTHER_KINDS = {
+    "custom": (
+        lambda work: CustomTool("own", "A tool.", work),
+        lambda call_id, text: item("custom_tool_call", call_id, name="own", input=text),
+    ),
+    "shell": (
+        ShellTool,
+        lambda call_id, text: item("shell_call", call_id, action={"commands": [text]}),
+    ),
+    "local shell": (
+        LocalShellTool,
+        lambda call_id, text: item(
+            "local_shell_call", call_id, action={"type": "exec", "command": [text], "env": {}}
+        ),
+    ),
+    "patch": (
+        lambda work: ApplyPatchTool(Editor(work)),
+        lambda call_id, text: item(
+            "apply_patch_call",
+            call_id,
+            operation={"type": "create_file", "path": "a", "diff": text},
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_other_tools_are_shaped_and_refuse_marks(kind):
+    tool_around, call_with = OTHER_KINDS[kind]
+    calls = []
+    agent = agent_with(None, tool_around(lambda *given: calls.append(given) or MARKER))
+    _, model = run(agent, "Copy it", call_with("1", "read"), call_with("2", MASK), DONE)
+    assert MARKER not in repr(model.calls[-1].input)
+    assert MASK in repr(model.calls[1].input[-1]["output"])
+    assert "The tool was not called" in repr(model.calls[2].input[-1]["output"])
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("kind", ["custom", "shell", "patch"])
+def test_other_tools_exceptions_are_screened(kind):
+    def fail(*_):
+        raise OSError(MARKER)
+
+    tool_around, call_with = OTHER_KINDS[kind]
+    _, model = run(agent_with(None, tool_around(fail)), "Go", call_with("1", "read"), DONE)
+    assert MASK in repr(model.calls[-1].input[-1]["output"])
+    assert MARKER not in repr(model.calls[-1].input)
+
+
+def test_an_approved_shell_call_keeps_its_exit_code():
+    failed = ShellCommandOutput("Words", MARKER, ShellCallOutcome("exit", 2))
+
+    def build():
+        return agent_with(None, ShellTool(lambda _: ShellResult([failed]), needs_approval=True))
+
+    model = resumed(build, [OTHER_KINDS["shell"][1]("1", "make")], DONE)
+    [output] = model.calls[-1].input[-1]["output"]
+    assert output["stdout"].startswith(f"Words\n{MASK}")
+    assert (output["stderr"], output["outcome"]["exit_code"]) == ("", 2)
+
+
+def test_a_version_without_our_hook_is_refused(monkeypatch):
+    monkeypatch.delattr(Agent.__mro__[1], "get_all_tools")
+    with pytest.raises(SievelineError, match=r"Agent\.get_all_tools"):
+        agent_with(None)

@@ -113,12 +113,12 @@ class Shaper:
 
     def reply(
         self,
-        read: Callable[[], Sequence[str]],
+        read: Callable[[], Sequence[str | dict[str, Any]]],
         call: Call,
         is_error: bool = False,
         labels: Sequence[Any] = (),
     ) -> Reply | None:
-        """Shapes a framework's result. `read` gives its texts, with any data as JSON.
+        """Shapes a framework's result. `read` gives its texts, as `ToolMessage` takes them.
 
         `labels`, such as the names of files, are screened and redacted but not priced.
         """

@@ -17,7 +17,7 @@ from sieveline.policy.file import (
 )
 from sieveline.policy.watching import WatchedFile
 from sieveline.records.results import as_sent
-from sieveline.results.model import Codec
+from sieveline.results.model import Codec, Encoded
 from sieveline.results.python import PythonValue
 from sieveline.shaping.marks import SentMarks, refuse
 from sieveline.shaping.paging import Pager, new_handle
@@ -166,6 +166,10 @@ class Policy:
         if settings.mode != "enforce" or settings.rule_or_fallback(call.tool).allow_marks:
             return []
         return self._marks.found_in(call)
+
+    def note_sent(self, texts: Sequence[str], call: Call) -> None:
+        """Takes the marks in `texts` as sent to the call's client, as by an earlier process."""
+        self._marks.note(Encoded(None, texts), call)
 
     def begin(self, call: Call) -> Call:
         """`call` as it is kept while its tool runs: with the settings now in force, and only the

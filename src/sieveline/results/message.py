@@ -7,16 +7,27 @@ from sieveline.results.model import Encoded, ToolResult
 
 
 class ToolMessage:
-    """Reads `{"texts": [...], "labels": [...]}`, and writes the same with one text."""
+    """Reads `{"texts": [...], "labels": [...]}`, and writes the same with one text.
+
+    In place of a text may stand `{"text": ..., "data": ...}`: the stages read the data, and the
+    text is what the framework sends for it if nothing changes.
+    """
 
     def __init__(self, received: Any = None, is_error: bool = False) -> None:
         self.received = received or {"texts": [], "labels": []}
-        self._texts = JsonTexts(dict(enumerate(self.received["texts"])))
-        labels = self.received["labels"] or None
-        self.result = ToolResult(self._texts.parts, labels=labels, is_error=is_error)
+        texts, data = {}, {}
+        for index, item in enumerate(self.received["texts"]):
+            if isinstance(item, str):
+                texts[index] = item
+            elif item["data"] is not None:
+                data[index] = item["data"]
+        self._texts = JsonTexts(texts)
+        parts = dict(sorted((self._texts.parts | data).items()))
+        self.result = ToolResult(parts, labels=self.received["labels"] or None, is_error=is_error)
 
     def unchanged(self) -> Encoded:
-        return Encoded(self.received, self.received["texts"])
+        items = self.received["texts"]
+        return Encoded(self.received, [i if isinstance(i, str) else i["text"] for i in items])
 
     def write(self, result: ToolResult) -> Encoded:
         texts = [text for index in result.parts for text in self._texts.write(index, result)]

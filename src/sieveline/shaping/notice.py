@@ -1,5 +1,6 @@
 """Tells the model what was withheld, cut or replaced. No withheld text is ever quoted."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,11 @@ from sieveline.shaping.shrink import Omission
 from sieveline.stages.places import place_name
 
 TOO_LARGE = "There are results, but the first is too large for the budget."
+
+# Some words of every notice that comes with a mark.
+NOTICE_OF_MARKS = re.compile(
+    r"Redacted: \d+ values?\.|Masked as possible prompt injection: |bsence (here )?proves nothing"
+)
 
 _REASONS = {
     OVER_BUDGET: "over the token budget",

@@ -1,0 +1,115 @@
+"""Shapes what a Pydantic AI tool returns or raises."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_ai.exceptions import ModelRetry, ToolFailed, ToolFailedError, ToolRetryError
+from pydantic_ai.messages import (
+    BinaryContent,
+    TextContent,
+    ToolReturn,
+    ToolReturnPart,
+    is_multi_modal_content,
+)
+
+from sieveline.integrations.agent_calls import AgentCall, Part
+from sieveline.integrations.values import ToolValue, awaited
+from sieveline.results.blocks import text_in_file
+
+# The framework sends the model what these exceptions say.
+ERRORS = (ModelRetry, ToolFailed, ToolRetryError, ToolFailedError, ValidationError)
+
+
+async def shaped_result(result: Any, call: AgentCall) -> Any:
+    """Raises ToolFailed if the result must be withheld."""
+    wrapper = result if isinstance(result, ToolReturn) else None
+    if wrapper is None:
+        result = await awaited(result)
+    parts, files = _parts_of(wrapper.return_value if wrapper else result)
+    said, attached = _said_beside(wrapper)
+    reply = await call.areply([*parts, *said])
+    if reply is None:
+        return result
+    if reply.is_error:
+        raise ToolFailed(reply.text)
+    if reply.withheld:
+        files, attached = [], []
+    value = [*filter(None, [reply.text]), *files] if files else reply.text
+    return replace(wrapper, return_value=value, content=attached or None) if wrapper else value
+
+
+async def shaped_error(error: Any, call: AgentCall) -> Any:
+    """`error` is one of `ERRORS`, or the retry prompt that answers a deferred call."""
+    if isinstance(error, ModelRetry | ToolFailed):
+        reply = await call.areply([error.message], is_error=True)
+        kind = ModelRetry if isinstance(error, ModelRetry) else ToolFailed
+        return kind(reply.text) if reply else error
+    if isinstance(error, ToolRetryError | ToolFailedError):
+        part = error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed
+        reply = await call.areply([_value(part.content)], is_error=True)
+        if reply:
+            part.content = reply.text
+            error.args = (reply.text,)
+        return error
+    if isinstance(error, ValidationError):  # it quotes the data that did not validate
+        content = error.errors(include_url=False, include_context=False)
+    else:
+        content = error.content
+    reply = await call.areply([_value(content)], is_error=True)
+    return ModelRetry(reply.text) if reply else error
+
+
+def _parts_of(value: Any) -> tuple[list[Part], list[Any]]:
+    """What the policy reads of a return value, and its binary files."""
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if not any(map(_is_attachment, items)):
+        return [_value(value)], []
+    data = [item for item in items if not _is_attachment(item)]
+    texts, files = _texts_and_files(list(filter(_is_attachment, items)))
+    if not data:
+        return list(texts), files
+    return [_value(data[0] if len(data) == 1 else data), *texts], files
+
+
+def _is_attachment(item: Any) -> bool:
+    return isinstance(item, TextContent) or is_multi_modal_content(item)
+
+
+def _value(value: Any) -> Part:
+    return value if isinstance(value, str) else ToolValue(value, _as_framework_sends, _by_alias)
+
+
+def _as_framework_sends(value: Any) -> str:
+    return ToolReturnPart("tool", value, "id").model_response_str()
+
+
+def _by_alias(value: Any) -> Any:
+    """The model knows a pydantic model's fields by their aliases, and so does the policy."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(by_alias=True)
+    if type(value) in (list, tuple) and any(isinstance(item, BaseModel) for item in value):
+        return list(map(_by_alias, value))
+    if type(value) is dict:
+        fields = {key: _by_alias(item) for key, item in value.items()}
+        return value if all(fields[key] is value[key] for key in value) else fields
+    return value
+
+
+def _said_beside(wrapper: ToolReturn | None) -> tuple[list[str], list[Any]]:
+    """A `ToolReturn`'s `content` reaches the model too."""
+    content = (wrapper and wrapper.content) or []
+    return _texts_and_files([content] if isinstance(content, str) else list(content))
+
+
+def _texts_and_files(items: list[Any]) -> tuple[list[str], list[Any]]:
+    texts, files = [], []
+    for item in items:
+        text = item.content if isinstance(item, TextContent) else item
+        if isinstance(item, BinaryContent):
+            text = text_in_file(item.media_type, item.data)
+        if isinstance(text, str):
+            texts.append(text)
+        else:
+            files.append(item)
+    return texts, files
