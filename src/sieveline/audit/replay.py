@@ -3,27 +3,20 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
+from sieveline.audit.differences import Difference, differences_between
 from sieveline.audit.log import format_1
 from sieveline.audit.log.chain import sha256
 from sieveline.audit.log.entry import Document, Entry, decode_run, parse_json, reading
 from sieveline.audit.log.integrity import Removals, intact_capture, is_altered
 from sieveline.audit.log.local import LocalStore
 from sieveline.audit.queries.answers import intact_policy
-from sieveline.audit.rerun import digests_data_only, envelope_of, rerun
+from sieveline.audit.rerun import digests_data_only, rerun
 from sieveline.engine import listeners
 from sieveline.engine.placeholders import bind
-from sieveline.engine.run import Fate, Receipt, Run
+from sieveline.engine.run import Receipt, Run
 from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError, InputError, PolicyError
 from sieveline.policy.policy import Policy
-from sieveline.shaping.rule import ANYWHERE
-
-
-class Difference(NamedTuple):
-    position: int
-    id: Any
-    was: Fate
-    now: Fate
 
 
 class Replay(NamedTuple):
@@ -67,7 +60,7 @@ def replay(
             again, failure = _recorded(call)
         if again.error == PolicyError.__name__ != run.error:
             raise PolicyError("the policy needs an arg or bound value that the run did not record")
-        differences = _differences(run, again)
+        differences = differences_between(run, again)
     except PolicyError as error:
         return Replay(run, "refused", [str(error)], [])
     delivered = again.payloads and again.payloads.delivered
@@ -104,36 +97,6 @@ def _content_digest(store: LocalStore, entry: Entry, content: bytes) -> str | No
         return format_1.content_digest(entry.log, content, store.keyring)
     key = store.keyring.key_of(entry.key)
     return key.content_digest(sha256(content)) if key else None
-
-
-def _differences(run: Run, again: Run) -> list[Difference]:
-    """By the policies' verdicts, whether or not they were enforced."""
-    was, now = run.verdicts(), again.verdicts()
-    if again.error and not now:
-        now = dict.fromkeys(was, Fate("dropped", None, "error"))
-    elif not _take_the_same_records(run, again):
-        raise PolicyError("the two policies take their records from different places")
-    elif again.records_in == 1 != run.records_in:  # one verdict for the whole result
-        now = dict.fromkeys(was, now[0])
-    elif run.records_in == 1 != again.records_in:
-        was, run = dict.fromkeys(now, was[0]), again
-    return [
-        Difference(position, _id_at(position, run, again), fate, now[position])
-        for position, fate in was.items()
-        if position in now and fate != now[position]
-    ]
-
-
-def _take_the_same_records(run: Run, again: Run) -> bool:
-    paths = [envelope_of(either)[0] for either in (run, again)]
-    if again.tool_error or ANYWHERE in paths:
-        return run.records_in == again.records_in or 1 in (run.records_in, again.records_in)
-    return paths[0] == paths[1]
-
-
-def _id_at(position: int, run: Run, again: Run) -> Any:
-    has_own = run.ids or again.records_in != run.records_in
-    return (run if has_own else again).id_at(position)
 
 
 class _Listener:

@@ -7,7 +7,7 @@ audit = LazyGroup(
     (
         *("list", "show", "why", "match", "spread", "allow"),
         *("key", "checkpoint", "verify", "rotate", "prune", "erase"),
-        *("export", "report", "replay", "ship"),
+        *("export", "report", "replay", "compare", "ship"),
     ),
     "Question, check and export the audit log.",
 )

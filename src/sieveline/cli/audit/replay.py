@@ -11,13 +11,13 @@ import click
 from sieveline.audit.log.store import Query
 from sieveline.audit.queries.answers import one_run
 from sieveline.cli.audit import display, options
+from sieveline.cli.audit.differences import difference_as_json, difference_as_line
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, bind_option, named_values, say
-from sieveline.engine.run import Fate
 from sieveline.errors import AuditError, InputError
 
 if TYPE_CHECKING:
-    from sieveline.audit.replay import Difference, Replay
+    from sieveline.audit.replay import Replay
 
 _HOW_TO_CAPTURE = "keep inputs with --capture on `run` or `proxy`, or AuditLog(path, capture=True)"
 
@@ -87,12 +87,6 @@ def replay(
         sys.exit(1)
 
 
-def _change(difference: "Difference") -> str:
-    if difference.was.fate == difference.now.fate:
-        return "changed"
-    return "let_in" if difference.now.fate == "delivered" else "kept_out"
-
-
 def _as_json(result: "Replay") -> dict[str, Any]:
     return {
         "run_id": result.run.id,
@@ -102,10 +96,7 @@ def _as_json(result: "Replay") -> dict[str, Any]:
         "replay_fingerprint": result.again and result.again.policy.fingerprint,
         "digest": result.digest,
         "notes": result.notes,
-        "records": [
-            {**d._asdict(), "change": _change(d), "was": d.was._asdict(), "now": d.now._asdict()}
-            for d in result.differences
-        ],
+        "records": list(map(difference_as_json, result.differences)),
     }
 
 
@@ -121,11 +112,5 @@ def _print(result: "Replay", is_own: bool) -> None:
         say(f"  {display.cell(note)}")
     if is_own and result.outcome == "different" and not result.notes:
         say("  a custom serializer or layout, or non-JSON values, can cause this")
-    for d in result.differences:
-        name = f"position {d.position}" if d.id is None else display.cell(d.id)
-        say(f"  {_change(d).replace('_', ' '):<10}{name}: was {_fate(d.was)}; now {_fate(d.now)}")
-
-
-def _fate(fate: Fate) -> str:
-    facts = ", ".join(filter(None, (fate.stage, fate.reason, *fate.changes)))
-    return display.cell(f"{fate.fate} ({facts})" if facts else fate.fate)
+    for difference in result.differences:
+        say(difference_as_line(difference))
