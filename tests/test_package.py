@@ -118,7 +118,7 @@ def test_a_missing_extra_says_what_to_install(extra):
 def test_shaped_keeps_a_tools_types(tmp_path):
     (tmp_path / "tools.py").write_text(USERS_FILE)
     # Reading the types of other libraries would take most of the time.
-    skipped = ["numpy", "opentelemetry", "structlog", "tiktoken", "requests", "google", "rich"]
+    skipped = ["numpy", "opentelemetry", "structlog", "tiktoken", "requests", "google"]
     patterns = ",".join(f"{name}.*" for name in skipped)
     (tmp_path / "mypy.ini").write_text(
         f"[mypy]\nstrict = True\n[mypy-{patterns}]\nfollow_imports = skip"

@@ -1,12 +1,12 @@
 """Shows that a long job is getting on, if somebody is watching."""
 
-import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
 
 _QUIET_SECONDS = 0.5  # a job that is done by then shows nothing
+_REDRAW_SECONDS = 0.1
 
 
 @contextmanager
@@ -18,29 +18,23 @@ def progress(label: str, *, streams: bool = False) -> Iterator[Callable[[], None
     if not sys.stderr.isatty() or (streams and sys.stdout.isatty()):
         yield lambda: None
         return
-    entries, shows_at = 0, time.monotonic() + _QUIET_SECONDS
-    with ExitStack() as stack:
+    entries, shows_at, line = 0, time.monotonic() + _QUIET_SECONDS, ""
 
-        def advance() -> None:
-            nonlocal entries, shows_at
-            entries += 1
-            if time.monotonic() > shows_at:
-                shows_at = math.inf
-                stack.enter_context(_spinner(lambda: f"{label}: {entries:,} entries read"))
+    def advance() -> None:
+        nonlocal entries, shows_at, line
+        entries += 1
+        if time.monotonic() > shows_at:
+            shows_at = time.monotonic() + _REDRAW_SECONDS
+            line = f"{label}: {entries:,} entries read"
+            _show(line)
 
+    try:
         yield advance
+    finally:
+        if line:
+            _show(" " * len(line))
 
 
-def _spinner(text: Callable[[], str]) -> AbstractContextManager[object]:
-    from rich.console import Console
-    from rich.live import Live
-    from rich.spinner import Spinner
-
-    spinner = Spinner("line")
-
-    def current() -> Spinner:
-        spinner.update(text=text())
-        return spinner
-
-    console = Console(stderr=True)
-    return Live(console=console, get_renderable=current, transient=True, redirect_stdout=False)
+def _show(line: str) -> None:
+    """Goes back to the start of the line, so that whatever is printed next covers it."""
+    print(line, end="\r", file=sys.stderr, flush=True)
