@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from sieveline import focus, quarantine, redact, rescore
-from sieveline.stages.text import bulk
+from sieveline.stages.text import tally
 
 
 def peak_per_byte(call, unit, size):
@@ -33,6 +33,6 @@ def peak_per_byte(call, unit, size):
     ],
 )
 def test_memory_follows_the_text_and_not_its_matches(call, unit, most, monkeypatch):
-    monkeypatch.setattr(bulk, "_CHUNK", 1 << 14)
+    monkeypatch.setattr(tally, "_CHUNK", 1 << 14)
     monkeypatch.setitem(focus.__globals__, "_LEAST_READ", 5_000)
     assert peak_per_byte(call, unit, 200_000) < most

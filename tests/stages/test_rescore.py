@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from sieveline import PolicyError, arg, pipeline, stage, trace
 from sieveline.stages.rescore import RESCORE, rescore
-from sieveline.stages.text import bulk, haystacks, scoring, symbols
-from sieveline.stages.text.terms import words_only
+from sieveline.stages.text import symbols, tally
 from tests.support.relevance import fold, kind, reference_scores
 
 PIECES = [
@@ -50,11 +49,6 @@ def scored(snippets, query, **options):
     return [record["score"] for record in rescore(records, query, **options)]
 
 
-@pytest.fixture(params=["term by term", "in bulk"])
-def each_path(request, monkeypatch):
-    monkeypatch.setattr(scoring, "_BULK_WORK", 0 if request.param == "in bulk" else math.inf)
-
-
 @pytest.mark.parametrize("match", ["word", "substring"])
 @given(
     st.lists(st.tuples(field_values, field_values), max_size=5),
@@ -63,27 +57,24 @@ def each_path(request, monkeypatch):
     st.sampled_from([0, 0, 0.75, 1]),
     st.sampled_from([16, 1 << 19]),
 )
-def test_both_paths_give_the_documented_score(match, rows, query, proximity, length_norm, chunk):
+def test_any_batch_gets_the_documented_score(match, rows, query, proximity, length_norm, chunk):
     records = [{"title": title, "body": body} for title, body in rows]
     strings = [[s for v in row for s in ([v] if isinstance(v, str) else v)] for row in rows]
     options = {"proximity": proximity, "match": match, "length_norm": length_norm}
     expected = reference_scores(strings, query, **options)
-    for work in (0, math.inf):
-        with patch.object(scoring, "_BULK_WORK", work), patch.object(bulk, "_CHUNK", chunk):
-            output = rescore(records, query, ["title", "body"], **options)
-        assert [record["score"] for record in output] == expected
+    with patch.object(tally, "_CHUNK", chunk):
+        output = rescore(records, query, ["title", "body"], **options)
+    assert [record["score"] for record in output] == expected
 
 
 @pytest.mark.parametrize("match", ["word", "substring"])
-def test_both_paths_agree_where_matches_are_dense(match, monkeypatch):
+def test_dense_matches_get_the_documented_score(match):
     chance = random.Random(0)
     for _ in range(250):
         pieces = [" ", *chance.sample(PIECES, 5)]
         query, *batch = ("".join(chance.choices(pieces, k=k)) for k in (7, 0, 3, 20, 20, 2))
         expected = reference_scores([[text] for text in batch], query, match=match)
-        for work in (0, math.inf):
-            monkeypatch.setattr(scoring, "_BULK_WORK", work)
-            assert scored(batch, query, match=match) == expected
+        assert scored(batch, query, match=match) == expected
 
 
 def test_the_table_of_symbols_agrees_with_unicode():
@@ -96,22 +87,10 @@ def test_the_table_of_symbols_agrees_with_unicode():
         if is_composed and len(parts) == 2 and not parts[0].startswith("<"):
             assert symbols._may_join(chr(int(parts[1], 16))), ascii(character)
     folded = [c for c in set(fold(" ".join(changed))) if kind(c) == "word"]
-    codes = symbols.symbols_of("".join(folded)) % symbols.IN_WORD
+    codes = symbols.as_letters(symbols.symbols_of("".join(folded)))
     assert list(map(chr, codes)) == folded
 
 
-def test_the_short_cuts_past_folding_agree_with_it():
-    for character in map(chr, [*range(0x3100), *range(0xFF00, 0xFF70)]):
-        text = f"’{character}a"
-        assert haystacks.for_words(text, ["a"]) == words_only(fold(text)), ascii(character)
-        kept, folded = haystacks.for_spaceless_terms(f"か{character}"), fold(f"か{character}")
-        assert len(kept) == len(folded)
-        assert all(
-            a == b for a, b in zip(kept, folded, strict=True) if "spaceless" in (kind(a), kind(b))
-        )
-
-
-@pytest.mark.usefixtures("each_path")
 class TestMatching:
     def test_the_formula(self):
         disk, full = math.log(1.5 / 2.5 + 1), math.log(2.5 / 1.5 + 1)
@@ -263,15 +242,6 @@ print(ascii(focus(records, "w1 w2 w3 w4", 60)))
         for seed in "12"
     )
     assert first == second
-
-
-def test_a_small_call_does_not_import_numpy():
-    program = """
-import sys, sieveline
-sieveline.rescore([{"snippet": "disk full " * 40}] * 20, "is the disk full")
-assert "numpy" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 class TestStems:

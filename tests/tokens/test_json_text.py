@@ -1,9 +1,7 @@
 import json
-import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
-from unittest.mock import patch
 from uuid import UUID
 
 import numpy
@@ -59,8 +57,5 @@ def test_is_always_strict_json_in_utf8(value):
 
 
 @given(st.text())
-def test_counting_characters_with_and_without_numpy(text):
+def test_counting_characters(text):
     assert characters(text.encode()) == len(text)
-    with patch.dict(sys.modules):
-        del sys.modules["numpy"]
-        assert characters(text.encode()) == len(text)

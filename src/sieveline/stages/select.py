@@ -1,7 +1,6 @@
 """`select`: keeps the fields that the model needs."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sieveline.engine import params
@@ -12,8 +11,6 @@ from sieveline.engine.roles import Role
 from sieveline.records.fields import MISSING
 from sieveline.records.intake import Record, Records
 from sieveline.tokens.containers import MAX_DEPTH, contents, too_deep
-
-_WIDEST_PICKER = 256  # compiling one takes time that grows with the square of its width
 
 
 def select(records: Iterable[Any], fields: params.Fields) -> Records:
@@ -26,34 +23,27 @@ def select(records: Iterable[Any], fields: params.Fields) -> Records:
 
 
 def _build(fields: tuple[str, ...]) -> Apply:
-    pick_all = _picker(len(fields)) if len(fields) <= _WIDEST_PICKER else None
-
     def apply(records: Records, account: Account | None) -> Records:
         if account:
             account.expect(records, fields, wildcard=False)
             account.rewritten = True
         try:
-            if pick_all:
-                return pick_all(records, *fields)
+            return _copy_keys(records, fields)
         except KeyError:
-            pass
-        return [_project(record, fields, 0) for record in records]
+            return [_project(record, fields, 0) for record in records]
 
     return apply
 
 
-@lru_cache(maxsize=64)
-def _picker(width: int) -> Callable[..., Records]:
-    """For records that have every field. A dict display is three times as fast as a loop.
-
-    Only the number of fields reaches the source; their names are arguments.
-    """
-    keys = [f"k{index}" for index in range(width)]
-    display = ", ".join(f"{key}: r[{key}]" for key in keys)
-    picker: Callable[..., Records] = eval(
-        f"lambda rs, {', '.join(keys)}: [{{{display}}} for r in rs]"
-    )
-    return picker
+def _copy_keys(records: Records, keys: Sequence[str]) -> Records:
+    """For records that have every field as a key. These loops beat any comprehension."""
+    output = []
+    for record in records:
+        picked = {}
+        for key in keys:
+            picked[key] = record[key]
+        output.append(picked)
+    return output
 
 
 def _project(record: Record, fields: Sequence[str], depth: int) -> Record:

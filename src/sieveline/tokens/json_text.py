@@ -4,7 +4,6 @@ import binascii
 import json
 import math
 import re
-import sys
 from collections.abc import Callable, Collection, Set
 from datetime import date, time
 from numbers import Number
@@ -19,7 +18,6 @@ from sieveline.tokens.tables import distinct_names
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _INDENT = re.compile(r"(?<=\n) +")
 _WITHOUT_WORDS = (Number, date, time, bytes, bytearray)
-_UTF8_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _LEAVES = frozenset({str, int, float, bool, type(None)})
 _WORTH_COPYING = 1 << 16  # bytes
 _LONGEST_NUMBER_BITS = 14_000  # Python's JSON parser refuses numbers of over 4,300 digits
@@ -89,9 +87,7 @@ def characters(utf8: bytes) -> int:
     """`len(utf8.decode())`, without building the string."""
     if utf8.isascii():
         return len(utf8)
-    if "numpy" not in sys.modules:  # ten times as fast, but not worth its import for this alone
-        return len(utf8.translate(None, _UTF8_CONTINUATIONS))
-    import numpy
+    import numpy  # ten times as fast as `bytes.translate`
 
     return len(utf8) - int(numpy.count_nonzero(numpy.frombuffer(utf8, numpy.int8) < -0x40))
 

@@ -1,8 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sieveline.stages.text.folding import fold
-from sieveline.stages.text.terms import blanked, count_terms, is_plain, terms_of, words_only
+from sieveline.stages.text.terms import blanked, count_terms, terms_of
 
 
 def test_words_and_pairs_of_characters():
@@ -18,12 +17,6 @@ def test_many_different_separators_are_blanked():
 def test_counting_agrees_with_splitting(text):
     assert count_terms(text) == len(terms_of(text))
     assert len(blanked(text)) == len(text)
-
-
-def test_plain_text_needs_no_normalising_and_no_closer_look():
-    text = "".join(filter(is_plain, map(chr, range(0x3000))))
-    assert len(text) > 500
-    assert blanked(text.casefold(), plain=True) == words_only(fold(text))
 
 
 def test_a_long_text_is_split_as_its_parts_are():

@@ -1,13 +1,12 @@
 """The parts of the score that do not depend on how terms are found."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from math import log
-from typing import Any
 
 SATURATION = 1.5  # BM25's k1
 WINDOW = 80  # characters from the start of one term to the start of the next
-PLACES = 1e6  # scores are rounded to six
+PLACES = 6  # of a score
 GAP = " " * WINDOW  # joins a record's strings, so that no pair spans two
 
 
@@ -36,16 +35,6 @@ class Query:
 
 def idf(holders: int, total: int) -> float:
     return log((total - holders + 0.5) / (holders + 0.5) + 1)
-
-
-def gain(weight: Any, frequency: Any, half: Any) -> Any:
-    """What a term adds to a text's score, for numbers or for arrays of them."""
-    return weight * frequency / (frequency + half)
-
-
-def rounded(totals: Iterable[float]) -> list[float]:
-    """To six places, several times as fast as `round`."""
-    return [(total * PLACES + 0.5) // 1 / PLACES for total in totals]
 
 
 def saturations(lengths: Sequence[int], length_norm: float) -> list[float]:

@@ -1,39 +1,40 @@
-"""Finds a query's terms in an array of symbols: first by their heads, and then exactly."""
+"""Finds a query's terms in an array of symbols: first by a hash of their heads, then exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sieveline.stages.text.formula import Query
-from sieveline.stages.text.symbols import IN_WORD, Array, symbols_of
+from sieveline.stages.text.symbols import BLANK, Array, as_letters, as_words
 from sieveline.stages.text.terms import is_spaceless
 
 _MOST_TERMS = 64  # in one group, since each is compared with every candidate
-_MOST_SYMBOLS = 12  # of each candidate, compared at once
-_MOST_PASSES = 20  # with more heads than this, a table finds them faster than a pass for each
+_FEW_TERMS = 10  # with more, a table first rules out most places
+_MOST_SYMBOLS = 16  # of each candidate, compared at once
 _LONGEST_HEAD = 3
-_HEAD_FACTOR = 1009
-_WORD_HEAD_FACTOR = 27
+_HASH_FACTOR = np.uint16(1009)
+_HASHES = 1 << 16
 
 
 class TermFinder:
     def __init__(self, query: Query) -> None:
         by_kind: dict[tuple[bool, int], list[dict[int, str]]] = {}
         for number, term in enumerate(query.terms):
-            whole_word = query.whole_words and not is_spaceless(term)
-            head_size = 2 if whole_word else min(len(term), _LONGEST_HEAD)
-            groups = by_kind.setdefault((whole_word, head_size), [{}])
+            is_word = query.whole_words and not is_spaceless(term)
+            needle = f"{BLANK}{term}{BLANK}" if is_word else term.replace(" ", BLANK)
+            groups = by_kind.setdefault((is_word, min(len(needle), _LONGEST_HEAD)), [{}])
             if len(groups[-1]) == _MOST_TERMS:
                 groups.append({})
-            groups[-1][number] = term
-        self._groups = [_TermGroup(terms, *kind) for kind in by_kind for terms in by_kind[kind]]
+            groups[-1][number] = needle
+        self._groups = [_Needles(needles, *kind) for kind in by_kind for needles in by_kind[kind]]
+        self.padding = " " * (max(map(len, query.terms)) + 2 * _MOST_SYMBOLS)
 
     def find(self, symbols: Array) -> tuple[Array, Array]:
         """The term and offset of each match, by term and then by offset.
 
-        `symbols` must start and end with a space.
+        `symbols` must start with a blank, and end with those of `padding`.
         """
-        found = [group.find(symbols) for group in self._groups]
+        found = [group.find(symbols, len(symbols) - len(self.padding)) for group in self._groups]
         if len(found) == 1:
             return found[0]
         terms, offsets = map(np.concatenate, zip(*found, strict=True))
@@ -41,80 +42,58 @@ class TermFinder:
         return terms.take(order), offsets.take(order)
 
 
-class _TermGroup:
-    """Terms of one kind, by number. A term's head is a hash of its first few symbols."""
+class _Needles:
+    """Terms of one kind, by number, spelled in symbols. A whole word has a blank on each side."""
 
-    def __init__(self, terms: Mapping[int, str], whole_words: bool, head_size: int) -> None:
-        self._numbers = np.array(list(terms))
-        self._lengths = np.array([len(term) for term in terms.values()])
-        self._whole_words = whole_words
+    def __init__(self, needles: Mapping[int, str], are_words: bool, head_size: int) -> None:
+        self._are_words = are_words
         self._head_size = head_size
-        width = max(map(len, terms.values())) + 1
-        padded = symbols_of("".join([term.ljust(width) for term in terms.values()]))
-        self._spellings = padded.reshape(-1, width).T[:-1]  # a column for each term
-        self._depths = np.arange(width - 1)[:, None]
-        self._heads = self._heads_at_each_place(padded)[::width]
+        self._numbers = np.array(list(needles))
+        spellings = list(needles.values())
+        self._parts = [
+            np.array([spelling[depth : depth + _MOST_SYMBOLS] for spelling in spellings])
+            for depth in range(0, max(map(len, spellings)), _MOST_SYMBOLS)
+        ]
+        heads = self._parts[0].view(np.uint32).reshape(len(spellings), -1, 1).astype(np.uint16)
+        self._hashes = _hashed([heads[:, depth] for depth in range(head_size)])  # a column
 
-    def find(self, symbols: Array) -> tuple[Array, Array]:
-        terms, offsets = self._candidates(symbols)
-        if self._whole_words:
-            following = symbols.take(offsets + self._lengths.take(terms), mode="clip")
-            ended = (~_in_word(following)).nonzero()[0]
-            terms, offsets = terms.take(ended), offsets.take(ended)
-        for depth in range(0, len(self._depths), _MOST_SYMBOLS):
-            rows = slice(depth, depth + _MOST_SYMBOLS)
-            depths = self._depths[rows]
-            found = symbols.take(offsets + depths, mode="clip")
-            agree = found == self._spellings[rows].take(terms, axis=1)
-            agree |= depths >= self._lengths.take(terms)
-            matching = agree.all(axis=0).nonzero()[0]
-            terms, offsets = terms.take(matching), offsets.take(matching)
-            if not len(terms):
-                break
-        return self._numbers.take(terms), offsets
+    def find(self, symbols: Array, length: int) -> tuple[Array, Array]:
+        text = as_words(symbols) if self._are_words else as_letters(symbols)
+        needles, offsets = self._candidates(text, length)
+        for number, part in enumerate(self._parts):
+            skipped = number * _MOST_SYMBOLS * text.itemsize
+            from_each_place = np.ndarray(length, part.dtype, text, skipped, text.itemsize)
+            agrees = np.strings.startswith(from_each_place[offsets], part.take(needles))
+            [agreeing] = agrees.nonzero()
+            needles, offsets = needles.take(agreeing), offsets.take(agreeing)
+        if self._are_words:
+            offsets += len(BLANK)
+        return self._numbers.take(needles), offsets
 
-    def _candidates(self, symbols: Array) -> tuple[Array, Array]:
-        """Each term and offset that have the same head, by term."""
-        heads = self._heads_at_each_place(symbols)
-        offsets = _is_among(heads, self._heads).nonzero()[0]
-        cells = np.flatnonzero(heads.take(offsets) == self._heads[:, None])
-        terms = cells // max(len(offsets), 1)
-        return terms, offsets.take(cells - terms * len(offsets))
-
-    def _heads_at_each_place(self, symbols: Array) -> Array:
-        if self._whole_words:
-            return _word_heads(symbols)
-        narrow = symbols.astype(np.uint16)
-        heads = narrow.copy()
-        for depth in range(1, self._head_size):
-            heads *= _HEAD_FACTOR
-            heads[:-depth] += narrow[depth:]
-        return heads
+    def _candidates(self, text: Array, length: int) -> tuple[Array, Array]:
+        """Each needle and offset whose heads have the same hash, by needle."""
+        narrow = text.astype(np.uint16)
+        hashes = _hashed([narrow[depth : depth + length] for depth in range(self._head_size)])
+        if len(self._hashes) <= _FEW_TERMS:
+            return _equal_pairs(self._hashes, hashes)
+        is_wanted = np.zeros(_HASHES, bool)
+        is_wanted[self._hashes] = True
+        [offsets] = is_wanted.take(hashes, mode="wrap").nonzero()
+        needles, chosen = _equal_pairs(self._hashes, hashes.take(offsets))
+        return needles, offsets.take(chosen)
 
 
-def _word_heads(symbols: Array) -> Array:
-    """At the start of each word a byte from its first two letters, never 0, and elsewhere 0."""
-    in_word = _in_word(symbols).view(np.uint8)
-    letters = symbols.astype(np.uint8) * in_word  # what follows a word of one letter is 0
-    heads = letters * _WORD_HEAD_FACTOR
-    heads[:-1] += letters[1:]
-    heads += heads == 0
-    heads *= in_word
-    heads[1:] *= in_word[:-1] ^ 1
-    return heads
+def _hashed(heads: Sequence[Array]) -> Array:
+    """`heads` holds the first symbol of each head, then the second of each, and so on."""
+    hashes = heads[0]
+    for symbols in heads[1:]:
+        hashes = hashes * _HASH_FACTOR
+        hashes += symbols
+    return hashes
 
 
-def _in_word(symbols: Array) -> Array:
-    return (symbols & IN_WORD).astype(bool)
-
-
-def _is_among(heads: Array, wanted: Array) -> Array:
-    distinct = set(wanted.tolist())
-    if len(distinct) > _MOST_PASSES:
-        table = np.zeros(1 << 16, bool)
-        table[wanted] = True
-        return table.take(heads, mode="wrap")
-    is_wanted = np.zeros(len(heads), bool)
-    for head in distinct:
-        is_wanted |= heads == head
-    return is_wanted
+def _equal_pairs(column: Array, row: Array) -> tuple[Array, Array]:
+    """`(column == row).nonzero()`, which is many times slower in two dimensions than in one."""
+    [cells] = (column == row).ravel().nonzero()
+    in_column = cells // max(len(row), 1)
+    return in_column, cells - in_column * len(row)

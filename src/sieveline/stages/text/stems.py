@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import pairwise
 
 from sieveline.stages.text.folding import normalized
-from sieveline.stages.text.formula import Query, rounded, saturations
+from sieveline.stages.text.formula import PLACES, Query, saturations
 from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.stop_words import stop_words
 from sieveline.stages.text.terms import blocks, count_terms, spaced_out, terms_of
@@ -57,7 +57,7 @@ def stem_scores(
         return direct
     feedback = _feedback(texts, lengths, direct, _FEEDBACK_SHARE * len(terms))
     related = scores(texts, feedback, halves)
-    return rounded(own + more if own else 0 for own, more in zip(direct, related, strict=True))
+    return [own and round(own + more, PLACES) for own, more in zip(direct, related, strict=True)]
 
 
 def _feedback(

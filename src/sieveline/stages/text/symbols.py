@@ -5,7 +5,7 @@ with the few texts in which a character expands, or combines with its neighbour.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from unicodedata import category, combining, normalize
 
 import numpy as np
@@ -16,9 +16,10 @@ from sieveline.stages.text.terms import is_letter, is_spaceless
 
 Array = NDArray[Any]
 
-# A symbol holds a folded letter's code point, or a space's for any other character. Above that
-# is a bit for the letters of scripts with spaces, and then a byte for the combining class.
-IN_WORD = 1 << 21
+# A symbol holds a folded letter's code point, or the blank's for any other character. Above that
+# is a bit for the letters of scripts without spaces, and then a byte for the combining class.
+BLANK = "\U0010ffff"
+_SPACELESS = 1 << 21
 _CLASS_SHIFT = 24
 _IRREGULAR = 255  # in place of a class: the table cannot fold this character
 _UNSEEN = 0
@@ -33,62 +34,71 @@ _SEPARATE_MARKS = (
 )
 _JOINING_LETTERS = range(0x1160, 0x1200), range(0x16D67, 0x16D69)  # Hangul and Kirat Rai vowels
 _EVERYDAY_EXPANSIONS = [(character, fold(character)) for character in "…ßำ"]
-_BLOCK = 1 << 14  # `take` widens its indexes to 64 bits, and so many stay in the cache
 
 # Filled in as characters are met, because classifying all of Unicode takes seconds.
 _table = np.zeros(0x110000, np.uint32)
-_table[0x4E00:0x9FA6] = np.arange(0x4E00, 0x9FA6)  # the common Han characters stand for themselves
+_table[0x4E00:0x9FA6] = np.arange(0x4E00, 0x9FA6) | _SPACELESS  # the common Han characters
 
 
-class TextArray(NamedTuple):
-    """Texts side by side, each after a space. One may have moved to the end, leaving spaces."""
-
-    symbols: Array
-    ends: Array  # of each place for a text
-    indexes: Array  # of the text in each place
-
-
-def read_texts(texts: Sequence[str]) -> TextArray:
+def read_texts(texts: Sequence[str], padding: str) -> tuple[Array, Array]:
+    """The symbols of the texts, each after a blank, and the offset at which each ends."""
+    joined = _joined(texts, padding)
+    if joined.isascii():
+        return symbols_of(joined), _ends(texts)
     expanded = texts
-    joined = _joined(texts)
     for character, expansion in _EVERYDAY_EXPANSIONS:
         if character in joined:
             expanded = [t.replace(character, expansion) if character in t else t for t in expanded]
-            joined = _joined(expanded)
+            joined = _joined(expanded, padding)
     symbols, ends = symbols_of(joined), _ends(expanded)
-    indexes = np.arange(len(texts))
     irregular = _irregular_texts(symbols, ends)
     if not irregular:
-        return TextArray(symbols, ends, indexes)
-    for index in irregular:
-        symbols[ends[index] - len(expanded[index]) : ends[index]] = ord(" ")
-    folded = [fold(texts[index]) for index in irregular]
-    return TextArray(
-        np.concatenate((symbols, symbols_of(_joined(folded)))),
-        np.concatenate((ends, _ends(folded) + len(symbols))),
-        np.concatenate((indexes, irregular)),
-    )
+        return symbols, ends
+    return _replaced(symbols, ends, {index: fold(texts[index]) for index in irregular})
 
 
 def symbols_of(text: str) -> Array:
     """The symbols of a text that is not empty. An irregular character stands for itself."""
     codes = np.array([text]).view(np.uint32)
-    symbols = np.empty_like(codes)
-    for start in range(0, len(codes), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        _table.take(codes[block], out=symbols[block], mode="wrap")  # "raise" would copy `out`
-    if symbols.min() == _UNSEEN:
+    symbols = _table.take(codes, mode="wrap")  # the mode with the quickest check
+    if not text.isascii() and symbols.min() == _UNSEEN:
         _learn(set(codes[symbols == _UNSEEN].tolist()))
         return symbols_of(text)
     return symbols
 
 
-def _joined(texts: Sequence[str]) -> str:
-    return " ".join(["", *texts, ""])
+def as_letters(symbols: Array) -> Array:
+    """The code points of all letters, with blanks between."""
+    return symbols & _SPACELESS - 1
+
+
+def as_words(symbols: Array) -> Array:
+    """`as_letters`, with the scripts without spaces blanked too."""
+    letters: Array = symbols & 2 * _SPACELESS - 1
+    return np.minimum(letters, ord(BLANK), out=letters)
+
+
+def _joined(texts: Sequence[str], padding: str) -> str:
+    return " ".join(["", *texts, padding])
 
 
 def _ends(texts: Sequence[str]) -> Array:
-    return (np.fromiter(map(len, texts), np.intp, len(texts)) + 1).cumsum()
+    return np.add.accumulate(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
+
+
+def _replaced(symbols: Array, ends: Array, texts: dict[int, str]) -> tuple[Array, Array]:
+    """`symbols` and `ends` with other texts at some indexes, which must ascend."""
+    fresh = symbols_of(_joined(list(texts.values()), ""))
+    bounds = [0, *ends.tolist()]
+    growth = np.zeros_like(ends)
+    pieces: list[Array] = []
+    copied = taken = 0
+    for index, text in texts.items():
+        length = len(text) + 1
+        pieces += symbols[copied : bounds[index]], fresh[taken : taken + length]
+        copied, taken = bounds[index + 1], taken + length
+        growth[index] = length - (bounds[index + 1] - bounds[index])
+    return np.concatenate([*pieces, symbols[copied:]]), ends + growth.cumsum()
 
 
 def _irregular_texts(symbols: Array, ends: Array) -> list[int]:
@@ -110,12 +120,10 @@ def _symbol(character: str) -> int:
     normal = normalize("NFKC", character)
     folded = normal.casefold()
     if len(folded) > 1:
-        return _IRREGULAR << _CLASS_SHIFT
-    symbol = ord(" ")
-    if is_spaceless(folded) and is_letter(folded):
-        symbol = ord(folded)
-    elif is_letter(folded):
-        symbol = ord(folded) | IN_WORD
+        return ord(BLANK) | _IRREGULAR << _CLASS_SHIFT
+    symbol = ord(BLANK)
+    if is_letter(folded):
+        symbol = ord(folded) | _SPACELESS * is_spaceless(folded)
     if _may_join(normal):
         return symbol | _IRREGULAR << _CLASS_SHIFT
     return symbol | combining(normal) << _CLASS_SHIFT

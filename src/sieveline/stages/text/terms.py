@@ -74,11 +74,6 @@ def blanked(text: str) -> str:
     return text
 
 
-def words_only(text: str) -> str:
-    """`blanked`, and with the scripts without spaces blanked too."""
-    return blanked(_spaceless_runs().sub(lambda run: " " * len(run[0]), text))
-
-
 def spaced_out(text: str) -> str:
     """`blanked`, with spaces around each run in a script without spaces."""
     text = blanked(text)
