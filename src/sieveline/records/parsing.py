@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from sieveline.errors import InputError
+from sieveline.records.memory import require_memory_to_parse
 from sieveline.records.results import MAX_INPUT_BYTES, check_limits, too_large
 from sieveline.tokens.containers import too_deep
 from sieveline.tokens.json_text import is_written_as, read_number
@@ -38,7 +39,7 @@ def decoder(make_object: Callable[[list[tuple[str, Any]]], Any]) -> json.JSONDec
 
 
 _DECODER = decoder(_with_every_key)
-_LONGEST_FOR_ORJSON = 1 << 20  # no other thread runs while it parses
+_LONGEST_FOR_ORJSON = 1 << 20  # it holds up other threads, and crashes if memory runs out
 _JSON_START = re.compile(r"[\s\ufeff]*[\[{]")
 _JSON_LINE_START = re.compile(r"[\s\ufeff]*\{")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
@@ -79,6 +80,7 @@ def json_in(text: str) -> Any:
     value = quickly_parsed(text)
     if value is not None:
         return value
+    require_memory_to_parse(text)
     try:
         value, end = _DECODER.raw_decode(text, _skip(text, 0))
     except RecursionError:
@@ -101,6 +103,7 @@ def json_lines_in(text: str) -> list[Any] | None:
 
 def parse_values(text: str) -> list[Any]:
     """Each of the JSON values that stand one after another in `text`."""
+    require_memory_to_parse(text)
     values = []
     position = 0
     try:

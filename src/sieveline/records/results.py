@@ -8,6 +8,7 @@ from operator import is_
 from typing import Any
 
 from sieveline.errors import InputError
+from sieveline.records.memory import require_memory
 from sieveline.tokens.containers import MAX_DEPTH, contents, lazy_items, too_deep
 from sieveline.tokens.json_text import WrittenNumber, dump, json_leaf, key_names
 
@@ -33,13 +34,13 @@ def as_sent(result: Any, keeps_leaves: bool = False) -> Any:
     """
     if _is_plain_and_within_limits(result):
         return result
-    return _Conversion(lazy_items, keeps_leaves).convert(result, 0)[0]
+    return _Conversion(lazy_items, keeps_leaves).of(result)
 
 
 def check_limits(result: Any) -> None:
     """Refuses what `as_sent` would refuse, but uses up no generator."""
     if not _is_plain_and_within_limits(result):
-        _Conversion(lambda _: None, keeps_leaves=True).convert(result, 0)
+        _Conversion(lambda _: None, keeps_leaves=True).of(result)
 
 
 def _leaf_as_sent(leaf: Any) -> Any:
@@ -51,7 +52,7 @@ def _leaf_as_sent(leaf: Any) -> Any:
 def _is_plain_and_within_limits(result: Any) -> bool:
     """Goes a level at a time, which spares a call for each container. False means "not sure"."""
     level: Iterable[Any] = (result,)
-    size = values = 0
+    size = key_size = values = 0
     for _ in range(MAX_DEPTH):
         dicts, lists = [], []
         for item in level:
@@ -67,14 +68,17 @@ def _is_plain_and_within_limits(result: Any) -> bool:
             else:
                 return False
         if not dicts and not lists:
-            return size + 2 * values <= MAX_INPUT_BYTES
+            if size + key_size + 2 * values > MAX_INPUT_BYTES:
+                return False
+            require_memory(size, values)
+            return True
         fields = sum(map(len, dicts))
         values += fields + sum(map(len, lists))
         if values > _MOST_CHECKED_QUICKLY:
             return False
         if fields:
             try:
-                size += fields * max(map(str.__len__, set().union(*dicts)))
+                key_size += fields * max(map(str.__len__, set().union(*dicts)))
             except TypeError:  # a key that is not a string
                 return False
         level = chain.from_iterable(chain(map(dict.values, dicts), lists))
@@ -91,6 +95,12 @@ class _Conversion:
         self._read_lazy = read_lazy
         # By id: the converted value, its size, and the original, held so that its id stays.
         self._known: dict[int, tuple[Any, int, Any]] = {}
+        self._values = 0
+
+    def of(self, result: Any) -> Any:
+        converted, size = self.convert(result, 0)
+        require_memory(size, self._values)
+        return converted
 
     def convert(self, value: Any, depth: int) -> tuple[Any, int]:
         """`value` as it is sent, and about the length of its JSON."""
@@ -142,6 +152,7 @@ class _Conversion:
             if size > MAX_INPUT_BYTES:
                 raise too_large()
             converted.append(item)
+        self._values += len(converted)
         return converted, size
 
 

@@ -59,7 +59,10 @@ def leftovers_of(final: Final, envelope: Envelope, rule: Rule) -> list[Leftover]
     id_field = rule.pipeline.id_field or "id"
     fields = (id_field,) if isinstance(id_field, str) else id_field
     named = envelope.named(id_field) or envelope.records
-    ids = [{field: lookup(named[at], field) for field in fields} for at in final.over_budget]
+    ids = [
+        record if record is named[at] else {field: lookup(named[at], field) for field in fields}
+        for at, record in final.over_budget.items()
+    ]
     return [*leftovers, Leftover(rest, ids)]
 
 
