@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import sieveline as sl
 from sieveline.audit.audit_log import AuditLog
@@ -9,6 +10,17 @@ from sieveline.audit.log.chain import Checkpoint
 from sieveline.audit.log.local import LocalStore
 from sieveline.audit.log.verify import verify
 
+DATA = Path(__file__).parents[1] / "audit" / "data"
+FORMAT_1_HEADS = {
+    "format-1.db": (
+        "1ba42e74b05734ee0a9131b7:5:"
+        "830b521fc44a4552eb0e9383c4292b87b71939cb26912de9cf07b2f045376370"
+    ),
+    "format-1-keyed.db": (
+        "6591effc2963072b54712895-k5cc2a0e0:5:"
+        "c73c4c57648cd7891b8a5cdbe04f31796a63b66ba1b7f853558075da8bf26db8"
+    ),
+}
 DAY = 86_400 * 10**9
 PIPE = sl.pipeline(
     [sl.stage(sl.dedupe, key="text"), sl.stage(sl.where, field="n", op=">", value=0)],
@@ -76,6 +88,10 @@ def faults(path, *checkpoints):
     """What is wrong, and then what could not be checked."""
     found = verdict(path, *checkpoints)
     return [*found.all_faults, *(text for log in found.logs for text in log.unchecked)]
+
+
+def bytes_in(folder):
+    return b"".join(file.read_bytes() for file in folder.iterdir() if file.is_file())
 
 
 def tamper(path, script):

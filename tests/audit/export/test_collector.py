@@ -1,7 +1,9 @@
 import json
 import os
+import shutil
 import subprocess
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -120,6 +122,50 @@ def test_following_waits_out_an_outage(log, tmp_path, monkeypatch):
             wait_until(lambda: "trying again" in said.read_text())
             collector.start()
             wait_until(lambda: len(run_ids(collector.spans)) == 2)
+
+
+def follow_through(log, monkeypatch, change):
+    """The checkpoints that a follower sends before and after `change`, and what it reports."""
+    steps, sent, watcher = iter([change, lambda: None]), [], Watcher()
+
+    def receive(_path, _headers, body):
+        resources = ExportLogsServiceRequest.FromString(body).resource_logs
+        for found in (r for resource in resources for r in resource.scope_logs[0].log_records):
+            facts = {pair.key: pair.value.string_value for pair in found.attributes}
+            sent.append(facts["sieveline.audit.checkpoint"])
+
+    pause = SimpleNamespace(sleep=lambda _: next(steps)())
+    monkeypatch.setattr("sieveline.audit.export.collector.time", pause)
+    with receiving(receive) as url, reading(log) as store, suppress(StopIteration):
+        export(store, endpoints(url, ["logs"]), EVERYTHING, watcher, follow=True)
+    return sent, " ".join(watcher.faults)
+
+
+@pytest.mark.parametrize("later", [1, 2, 5])
+def test_following_across_a_restore_sends_the_new_entries(log, tmp_path, monkeypatch, later):
+    write_days(log, [1])
+    backup, written = shutil.copy(log, tmp_path / "backup"), write_days(log, [2, 3])
+
+    def restore():
+        shutil.copyfile(backup, log)
+        written.extend(write_days(log, range(later)))
+
+    sent, reported = follow_through(log, monkeypatch, restore)
+    assert set(written) < set(sent) and "restored" in reported
+
+
+@pytest.mark.parametrize("is_near", [True, False])
+def test_following_across_a_move_sends_the_rest_or_says_so(tmp_path, monkeypatch, is_near):
+    log = tmp_path / "logs" / "audit.db"
+    written = write_days(log, [1])
+
+    def move():
+        last_of_the_old = write_days(log, [2])
+        log.rename((log.parent if is_near else tmp_path) / "old.db")
+        written.extend(last_of_the_old * is_near + write_days(log, [3]))
+
+    sent, reported = follow_through(log, monkeypatch, move)
+    assert (sent, "after 1 were not exported" in reported) == (written, not is_near)
 
 
 def test_a_receiver_without_logs_gets_the_spans_and_no_log_record_is_lost(log):

@@ -29,7 +29,9 @@ from sieveline.cli.main import app
 from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError
 from tests.support.audit_logs import (
+    DATA,
     DAY,
+    FORMAT_1_HEADS,
     PIPE,
     ROWS,
     entries,
@@ -41,6 +43,7 @@ from tests.support.audit_logs import (
 )
 from tests.support.exports import SECRET, plant_secrets
 from tests.support.opensearch import call, cluster, front
+from tests.support.people import ANN, BOB, write_people
 from tests.support.servers import receiving, running, wait_until
 
 pytestmark = pytest.mark.xdist_group("opensearch")
@@ -202,12 +205,18 @@ def test_paging_passes_the_result_window(tmp_path, node, name, url, monkeypatch)
 
 
 def test_each_edit_or_removal_fails_verify(path, url):
-    first, middle, last = write_days(path, [1, 2, 3])
+    with sl.bind(user="ann", session="s", agent="a"):
+        first, middle, last = write_days(path, [1, 2, 3])
     ship(path, url)
     address = document(url, middle)
     source = call("GET", address)["_source"]
     edits = {
         **dict.fromkeys(["kind", "log", "rival", "run_id", "tool", "tenant", "prev", "hash"], "x"),
+        **dict.fromkeys(["user", "session", "agent", "trace_id", "shadow_of"], "x"),
+        **dict.fromkeys(["key", "signature", "personal"], "x"),
+        "hits": 1,
+        "tool_error": True,
+        "digests": ["x"],
         "seq": 9,
         "time_ns": 0,
         "part": 1,
@@ -217,7 +226,7 @@ def test_each_edit_or_removal_fails_verify(path, url):
     }
     assert edits.keys() == MAPPING["properties"].keys()
     for field, value in edits.items():
-        for wrong in (value, None):
+        for wrong in (value, None) if source[field] is not None else (value,):
             call("PUT", address, {**source, field: wrong})
             assert faults(url), field
     call("PUT", address, {**source, "ids": []})
@@ -346,6 +355,7 @@ def test_a_log_rewritten_behind_its_cursor_is_reported_in_the_background(path, u
     shipped = local(path)
     tamper(path, "DELETE FROM entries WHERE seq > 1")
     write_days(path, [4, 5, 6])
+    assert "sieveline.audit_log_replaced" in capsys.readouterr().err
     AuditLog(path, ship_to=url).close()
     [event] = map(json.loads, capsys.readouterr().err.splitlines())
     assert (event["event"], event["level"]) == ("sieveline.audit_tampering", "error")
@@ -437,6 +447,95 @@ def test_a_partial_answer_is_an_error(node, name, path, url):
     call("PUT", f"{url}-red?wait_for_active_shards=0", {"settings": nowhere, "mappings": MAPPING})
     with pytest.raises(Unavailable):
         stored(f"{url}-red")
+
+
+def everything_in(url):
+    call("POST", f"{url}/_refresh")
+    return json.dumps(call("GET", f"{url}/_search?size=1000"))
+
+
+def test_questions_about_people_and_texts_agree_with_the_local_log(path, url, tmp_path):
+    sent = write_people(path, capture=True)
+    with AuditLog(path) as log:
+        run, receipt = traced()
+        log.append(run._replace(tool_error=True), receipt)
+        log.append(run._replace(id="f" * 32, shadow_of=run.id), receipt)
+    audit("rotate", "--audit", path, "--new-secret", tmp_path / "next.key")
+    assert ship(path, url) == []
+    (tmp_path / "sent.txt").write_text(sent[ANN])
+    (tmp_path / "key.pub").write_text(audit("key").stdout)
+    first = entries(path)[0].document()
+    for command, answers in [
+        (["list", "--user", ANN], 1),
+        (["list", "--session", "bob-session", "--agent", "helper"], 1),
+        (["list", "--hits"], 2),
+        (["list", "--tool-error"], 1),
+        (["list", "--shadow"], 1),
+        (["why", "kept"], 1),
+        (["why", ANN, "--user", ANN], 1),
+        (["match", tmp_path / "sent.txt"], 1),
+        (["spread", first["trace_id"]], 2),
+    ]:
+        here, there = (audit(*command, "--json", "--audit", place) for place in (path, url))
+        assert (there.exit_code, there.stdout) == (0, here.stdout)
+        assert len(json.loads(there.stdout)) == answers, command
+    audit("export", "--audit", url, "--user", BOB, "-o", tmp_path / "bob.evidence")
+    assert audit("verify", "--audit", url, "--public-key", tmp_path / "key.pub").exit_code == 0
+    assert (
+        len(json.loads(audit("list", "--json", "--audit", tmp_path / "bob.evidence").stdout)) == 1
+    )
+
+
+def test_an_erasure_reaches_the_index_and_other_hosts_do_not_undo_it(path, url, tmp_path):
+    other = tmp_path / "other.db"
+    for log in (path, other):
+        with sl.bind(user=ANN):
+            write_days(log, [1])
+        write_people(log, capture=True)
+        ship(log, url)
+    assert prune_before(path, 5) == 1  # so that only the index has this run
+    about_bob = audit("why", "--user", BOB, "--json", "--audit", url).stdout
+    assert ANN in everything_in(url)
+    result = audit("erase", "--user", ANN, "--reason", "asked", "--json", "--audit", path)
+    assert (result.exit_code, json.loads(result.stdout)["clusters"]) == (0, {url: 3})
+    for _ in range(2):
+        for name in (ANN, quote(ANN), "ann-session"):
+            assert name not in everything_in(url)
+        assert faults(url) == ""
+        assert audit("why", "--user", BOB, "--json", "--audit", url).stdout == about_bob
+        tamper(other, "UPDATE cursors SET seq = 0")
+        assert ship(other, url) == []
+    [bobs, _] = stored(url, user=BOB)
+    edit(document(url, f"{bobs[0]}:{bobs[1]}:"), user=None, session=None, personal=None)
+    assert "no erasure accounts for that" in faults(url)
+
+
+@pytest.mark.parametrize("fixture", FORMAT_1_HEADS)
+def test_an_index_of_format_1_opens_whole_and_carries_on(fixture, url, tmp_path, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "fixture" * ("keyed" in fixture))
+    path, head = shutil.copy(DATA / fixture, tmp_path), FORMAT_1_HEADS[fixture]
+    shipped = json.loads((DATA / fixture).with_suffix(".index.json").read_text())
+    call("PUT", url, {"settings": {"number_of_replicas": 0}, "mappings": shipped["mappings"]})
+    for found in shipped["documents"]:
+        call("PUT", f"{url}/_doc/{found['_id']}?routing={found['_routing']}", found["_source"])
+    assert faults(url, head) == ""
+    with reading(path) as here, closing(FleetStore(url)) as there:
+        assert why(there, "copy") == why(here, "copy") != []
+    assert stored(url, user=ANN) == stored(url, tool_error=True) == []
+    write_people(path)
+    assert ship(path, url) == []
+    assert (faults(url, head), len(stored(url, user=ANN))) == ("", 1)
+
+
+def test_a_person_is_erased_from_entries_of_format_1(url, tmp_path):
+    path = shutil.copy(DATA / "format-1-people.db", tmp_path)
+    heads = [entry.checkpoint for entry in entries(path)]
+    ship(path, url)
+    assert len(stored(url, user=ANN)) == 2
+    assert audit("erase", "--user", ANN, "--reason", "asked", "--audit", url).exit_code == 0
+    assert ANN not in everything_in(url)
+    assert audit("erase", "--user", ANN, "--reason", "asked", "--audit", path).exit_code == 0
+    assert (faults(url, *heads), len(stored(url, user=BOB))) == ("", 1)
 
 
 FORKING_AGENT = f"""

@@ -1,7 +1,5 @@
 import io
-import json
 import re
-import sys
 from contextlib import redirect_stderr
 
 import pytest
@@ -10,30 +8,10 @@ import sieveline as sl
 from sieveline.audit.audit_log import AuditLog
 from sieveline.cli.audit import audit as commands
 from sieveline.cli.audit import progress
-from sieveline.cli.main import main
 from tests.support.audit_logs import PIPE, ROWS, reading, recording, tamper, write_days
 from tests.support.servers import receiving
 
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e[bold]\r\nFAKE ROW"
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "default-audit.db"
-
-
-@pytest.fixture
-def audit(monkeypatch, capsys):
-    def call(*arguments, status=0):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["sieveline", "audit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        assert ending.value.code == status, err
-        return json.loads(out) if "--json" in arguments else out + err
-
-    return call
 
 
 def test_list(audit, path):

@@ -217,8 +217,8 @@ class Database:
         """Left to a process that writes runs, since that is the one with alerts set up."""
         notes = self._sidecar.read()
         if notes.loss and self._on_loss:
-            self._sidecar.write(notes._replace(loss=None))
             self._on_loss(notes.loss)
+            self._sidecar.write(notes._replace(loss=None))
 
     def _fold(self, connection: sqlite3.Connection, mode: str) -> bool:
         """Copies the journal's pages into the file, and notes the state that this leaves it in."""
