@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import random
 import re
 import sqlite3
 from dataclasses import dataclass
@@ -168,6 +169,25 @@ def test_the_budget_holds_for_the_frameworks_own_text(chat_with):
         assert tokens.estimate(chat_with({"get": lambda: rows}, policy).call("get")) <= budget
 
 
+def random_data(rng, depth):
+    if depth == 0:
+        return rng.choice([1, 2.5, None, True, "Café", "it's", KEY, MARKER, LOG[:900], "a\nb"])
+    items = [random_data(rng, rng.randrange(depth)) for _ in range(rng.randrange(1, 6))]
+    return items if rng.random() < 0.5 else dict(zip("abcde", items, strict=False))
+
+
+def test_any_data_is_sent_as_it_came_or_as_policy_shape_has_it(chat_with):
+    rng, values = random.Random(1), []
+    tools = {"get": lambda: values[-1]}
+    plain, shaped = chat_with(tools, UNSHAPED), chat_with(tools, Policy.default(300))
+    for _ in range(40):
+        values.append(random_data(rng, 3))
+        plain.history, shaped.history = [], []
+        expected = Policy.default(300).shape(values[-1], "get")
+        allowed = [expected.text, plain.call("get")] if expected.untouched else [expected.text]
+        assert without_handle(shaped.call("get")) in map(without_handle, allowed)
+
+
 def test_a_result_is_shaped_once(chat_with, policy, audit):
     chat = chat_with({"search": hits, "other": lambda: "Words"}, policy)
     for tool in "search", "other", "other":
@@ -222,6 +242,15 @@ def test_a_file_that_holds_a_key_is_never_damaged(chat_with, tmp_path, next_turn
     assert path.read_text() == SETTINGS
     assert chat.call("edit", {"old": "false", "new": "true"}, session=session) == "Written"
     assert path.read_text() == SETTINGS.replace("false", "true")
+
+
+def test_a_mark_that_a_sub_agent_repeats_is_refused(chat_with, tmp_path):
+    path = tmp_path / "settings.ini"
+    path.write_text(SETTINGS)
+    inner = chat_with(file_tools(path))
+    chat = chat_with(file_tools(path) | {"ask": lambda: inner.call("read").splitlines()[1]})
+    assert "The tool was not called" in chat.call("write", {"text": chat.call("ask")})
+    assert path.read_text() == SETTINGS
 
 
 def test_a_mark_that_we_never_sent_may_be_written(chat_with, tmp_path):

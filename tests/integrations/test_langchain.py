@@ -209,6 +209,11 @@ def test_a_tool_that_returns_documents():
     assert [record["page_content"] for record in records] == ["Cats sleep.", "Dogs bark."]
 
 
+def test_unchanged_documents_are_sent_as_langchain_would():
+    clean = DOCUMENTS[::2]
+    assert received(None, returning(clean))[0].content == str(clean)
+
+
 def test_shape_documents():
     score = {"use": "rescore", "query": {"arg": "q"}, "fields": "page_content"}
     policy = policy_of(SCREEN, score, {"use": "rank", "by": "score"})

@@ -242,6 +242,18 @@ def test_the_nearest_policy_holds(policy):
     assert_shaped(received(first, "transfer_to_desk", "transfer_to_expert", "search"))
 
 
+def test_a_shared_agent_has_the_policy_of_the_agent_that_led_to_it(policy, observing):
+    expert = Agent("expert", tools=[returning(hits())])
+    strict, lax = (
+        agent_with(own, expert.as_tool("ask", "Asks."), handoffs=[expert])
+        for own in (policy, observing)
+    )
+    assert_shaped(received(strict, "transfer_to_expert", "search"))
+    assert received(lax, "transfer_to_expert", "search") == str(hits())
+    _, model = run(strict, "Go", call_of("ask", {"input": "Look"}), call_of("search"), DONE, DONE)
+    assert_shaped(model.calls[2].input[-1]["output"])
+
+
 def test_a_sub_agents_own_tools(policy, audit):
     expert = Agent("expert", tools=[returning(hits())])
     steps = [call_of("ask", {"input": "Look"}), call_of("search"), DONE, DONE]
@@ -285,6 +297,21 @@ def test_a_streamed_run(policy):
     [streamed] = asyncio.run(outputs())
     assert streamed == model.calls[-1].input[-1]["output"]
     assert_shaped(streamed)
+
+
+def test_a_streamed_run_may_write_a_mark_that_we_never_sent():
+    write = function_tool(lambda text: "Written", name_override="write")
+    model = ScriptedModel([call_of("search"), call_of("write", {"text": MASK}), DONE])
+
+    async def stream():
+        agent = agent_with(None, returning("Words"), write)
+        async for _ in Runner.run_streamed(
+            agent, "Go", run_config={"model": model}
+        ).stream_events():
+            pass
+
+    asyncio.run(stream())
+    assert model.calls[-1].input[-1]["output"] == "Written"
 
 
 def test_a_copied_tool_is_shaped_once(policy, audit):

@@ -24,14 +24,18 @@ EarlierResults = Callable[[], Sequence[Any] | None]
 
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
-# The names that an adapter bound for the call now running, which may be a sub-agent's.
-_filled: ContextVar[Mapping[str, Any]] = ContextVar("sieveline_names", default=MappingProxyType({}))
+# The call whose tool is now running. That tool may run a sub-agent.
+_running: ContextVar["AgentCall | None"] = ContextVar("sieveline_agent_call", default=None)
 
 
 class AgentCall:
     """One call, under the policy that was in force when it began."""
 
-    def __init__(self, shaper: Shaper, tool: str, arguments: Mapping[str, Any]) -> None:
+    def __init__(
+        self, shaper: Shaper, tool: str, arguments: Mapping[str, Any], filled: Mapping[str, Any]
+    ) -> None:
+        self.filled = filled  # the names that the adapter bound, and the application did not
+        self._outer = _running.get()
         self._shaper = shaper
         self._call = Call(tool, arguments, _client())
         self._begun = shaper.policy.begin(self._call)
@@ -64,7 +68,7 @@ class AgentCall:
         if reply is None and any(isinstance(p, ToolValue) and p.is_replaced for p in parts):
             texts = [item if isinstance(item, str) else item["text"] for item in items]
             return Reply("\n".join(texts), is_error, labels=labels)
-        return reply
+        return reply and self._shared_with_outer_calls(reply)
 
     async def areply(
         self, parts: Sequence[Part], is_error: bool = False, labels: Sequence[Any] = ()
@@ -72,7 +76,15 @@ class AgentCall:
         return await off_loop(self.reply, parts, is_error, labels)
 
     def page(self) -> Reply:
-        return self._shaper.page_reply(self._call)
+        return self._shared_with_outer_calls(self._shaper.page_reply(self._call))
+
+    def _shared_with_outer_calls(self, reply: Reply) -> Reply:
+        """A sub-agent may repeat a mark in its answer, to an agent with another policy."""
+        outer = self._outer
+        while outer:
+            outer._shaper.policy.note_sent([reply.text], outer._call)
+            outer = outer._outer
+        return reply
 
     def _may_hold_marks(self) -> bool:
         try:
@@ -98,7 +110,8 @@ def agent_call(
     if "session" in baggage and may_be_minted(given.get("session")):
         del given["session"]
     # A sub-agent's call is in the same session, but has an id and an agent of its own.
-    outer_names = _filled.get()
+    outer_call = _running.get()
+    outer_names = outer_call.filled if outer_call else {}
     inherited = {
         name: value
         for name, value in bindings.get().items()
@@ -107,11 +120,12 @@ def agent_call(
     outer = bindings.set(MappingProxyType(inherited))
     try:
         with identified(shaper.policy, baggage | given):
-            own = {name: v for name, v in bindings.get().items() if name not in inherited}
-            _filled.set(own)
-            yield AgentCall(shaper, tool, arguments)
+            filled = {name: v for name, v in bindings.get().items() if name not in inherited}
+            call = AgentCall(shaper, tool, arguments, filled)
+            _running.set(call)
+            yield call
     finally:
-        _filled.set(outer_names)
+        _running.set(outer_call)
         bindings.reset(outer)
 
 

@@ -28,13 +28,14 @@ class ToolValue:
         as_records: Callable[[Any], Any] = lambda value: value,
     ) -> None:
         self._value, self._render, self._as_records = value, render, as_records
+        self._records: Any = None
         self._data: Any = ...
         self._failure: Exception | None = None
         self.is_replaced = False  # its text is ours, so the value itself must not go on
         fields = value.values() if type(value) is dict else ()
         if any(isinstance(item, Iterator) for item in (value, *fields)):
             try:  # a cursor works only in the thread that made it
-                self._data = as_sent(as_records(value))
+                self._convert()
             except Exception as error:
                 self._failure = error
 
@@ -42,27 +43,32 @@ class ToolValue:
         """As the `ToolMessage` codec takes it. `enforced` is the rule, if it may change things."""
         if self._failure:
             raise self._failure
-        data = as_sent(self._as_records(self._value)) if self._data is ... else self._data
+        if self._data is ...:
+            self._convert()
+        data = self._data
         text = self._frameworks_text(data, enforced)
         if text is None:
-            self.is_replaced = True
             text = serialize(data)
+            self.is_replaced = True
         if data is None or isinstance(data, dict | list):
             return {"text": text, "data": data}
         return text
 
+    def _convert(self) -> None:
+        self._records = self._as_records(self._value)
+        self._data = as_sent(self._records)
+
     def _frameworks_text(self, data: Any, enforced: Rule | None) -> str | None:
         """None if that text would not show the data, or could show what the guards withhold."""
-        if data is self._value:
-            return self._render(data)
-        if not _is_shown_in_full(self._value, data, is_strict=enforced is not None):
+        if not _is_shown_in_full(self._records, data, is_strict=enforced is not None):
             return None
         try:
             text = self._render(self._value)
         except (TypeError, ValueError):  # the framework has no form for it
             return None
-        if enforced and isinstance(data, dict | list):  # a repr may say more than the fields do
-            return text if guarded(text, enforced.guards, Account()) is text else None
+        may_say_more = data is not self._value and isinstance(data, dict | list)  # as a repr may
+        if enforced and may_say_more and guarded(text, enforced.guards, Account()) is not text:
+            return None
         return text
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from agents import FunctionTool, ItemHelpers
 
+from sieveline.errors import InputError
 from sieveline.integrations.openai_agents.calls import SdkCalls
 from sieveline.integrations.openai_agents.outputs import shaped_output
 from sieveline.integrations.values import awaited
@@ -35,7 +36,11 @@ def _loses_schema(tool: FunctionTool, calls: SdkCalls) -> bool:
 
 
 def arguments_in(text: str) -> Mapping[str, Any]:
-    parsed = json_in(text)
+    """A text that is no JSON object is one argument, in which marks are still found."""
+    try:
+        parsed = json_in(text)
+    except InputError:
+        parsed = None
     return parsed if isinstance(parsed, Mapping) else {"input": text}
 
 

@@ -1,5 +1,6 @@
 """Puts a policy on an agent, and on every agent that it can reach."""
 
+import weakref
 from collections.abc import Iterator
 from functools import cache, wraps
 from typing import Any, TypeVar
@@ -13,6 +14,9 @@ from sieveline.integrations.openai_agents.tools import ShapedTools
 from sieveline.integrations.shaper import PolicySource, Shaper
 
 A = TypeVar("A", bound=Agent[Any])
+
+# For each run, by the id of an agent or a handoff: the shaping of the agent that leads to it.
+_inherited_by_run: dict[int, dict[int, "_AgentShaping"]] = {}
 
 
 def shape_agent(agent: A, policy: PolicySource = None) -> A:
@@ -36,6 +40,15 @@ def _check_sdk() -> None:
         invoker: ("_on_handled_error", "__agents_bind_function_tool__", "prepare_arguments"),
     }
     require_members("openai-agents", members)
+
+
+def _inherited_in(context: RunContextWrapper[Any]) -> dict[int, "_AgentShaping"]:
+    """Agents with different policies may share a target. A run's contexts share one `Usage`."""
+    run = id(context.usage)
+    if run not in _inherited_by_run:
+        _inherited_by_run[run] = {}
+        weakref.finalize(context.usage, _inherited_by_run.pop, run, None)
+    return _inherited_by_run[run]
 
 
 class _AgentShaping:
@@ -82,6 +95,8 @@ class _AgentShaping:
             agent = await hand_off(context, arguments)
             if not hasattr(agent, "_sieveline_base"):
                 self.attach(agent)
+            inherited = _inherited_in(context)
+            inherited[id(agent)] = inherited.get(id(handoff), self)
             return agent
 
         vars(followed)["_sieveline"] = True
@@ -89,10 +104,14 @@ class _AgentShaping:
 
     def _new_subclass(self, base: Any, is_own: bool) -> Any:
         async def get_all_tools(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> Any:
-            self.spread(agent)
-            self._calls.note_turn(run_context)
+            inherited = _inherited_in(run_context)
+            shaping = self if is_own else inherited.get(id(agent), self)
+            shaping.spread(agent)
+            for target in (*shaping._next_agents(agent), *agent.handoffs):
+                inherited[id(target)] = shaping
+            shaping._calls.note_turn(run_context)
             tools = await base.get_all_tools(agent, run_context)
-            return self._tools.for_agent(tools, agent.name)
+            return shaping._tools.for_agent(tools, agent.name)
 
         marks = {"_sieveline_base": base, "_sieveline_is_own": is_own}
         return type(base.__name__, (base,), {"get_all_tools": get_all_tools, **marks})
