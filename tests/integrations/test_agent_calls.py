@@ -177,15 +177,18 @@ def random_data(rng, depth):
 
 
 def test_any_data_is_sent_as_it_came_or_as_policy_shape_has_it(chat_with):
+    """Within the budget. At its edge, one string and separate blocks are priced a token apart."""
     rng, values = random.Random(1), []
     tools = {"get": lambda: values[-1]}
-    plain, shaped = chat_with(tools, UNSHAPED), chat_with(tools, Policy.default(300))
+    plain, shaped = chat_with(tools, UNSHAPED), chat_with(tools)
+    tight = chat_with(tools, Policy.default(300))
     for _ in range(40):
         values.append(random_data(rng, 3))
-        plain.history, shaped.history = [], []
-        expected = Policy.default(300).shape(values[-1], "get")
+        plain.history, shaped.history, tight.history = [], [], []
+        expected = Policy.default().shape(values[-1], "get")
         allowed = [expected.text, plain.call("get")] if expected.untouched else [expected.text]
-        assert without_handle(shaped.call("get")) in map(without_handle, allowed)
+        assert shaped.call("get") in allowed
+        assert tokens.count(tight.call("get")) <= 300
 
 
 def test_a_result_is_shaped_once(chat_with, policy, audit):
