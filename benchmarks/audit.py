@@ -1,6 +1,7 @@
 """The audit log: what an append costs, questions on a large log, and the durability trials.
 
-python -m benchmarks.audit [append] [commands] [questions] [trials] [--runs N] [--folder DIR]
+python -m benchmarks.audit [append] [commands] [questions] [signing] [users] [trials]
+    [--runs N] [--folder DIR]
 """
 
 import argparse
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import sieveline as sl
-from benchmarks import audit_trials
+from benchmarks import audit_evidence, audit_trials, audit_upheaval
 from benchmarks.timing import duration, header, row
 from sieveline.audit.audit_log import AuditLog
 from tests.support.opensearch import cluster
@@ -196,6 +197,27 @@ def questions(folder, runs):
     print(f"why: {ours:.2f} s; jq: {theirs:.2f} s; {theirs / ours:.1f} times as fast")
 
 
+def signing(folder, _):
+    rows = records(20)
+    tool = sl.shaped(PIPE, name="search")(lambda: rows)
+    signed, unsigned = audit_evidence.signing_cost(tool)
+    share = f"signing adds {signed / unsigned - 1:.1%}"
+    print(f"20 records, everything on: {duration(signed)} of CPU; {share}")
+
+
+def users(folder, runs):
+    path = folder / "users.db"
+    audit_evidence.fill_with_users(path, recorded(folder, records(20)), runs)
+    print(f"{runs:,} runs take {path.stat().st_size / 1e6:,.0f} MB")
+    user = ["--user", "user-7@example.com", "--audit", path]
+    for command in (["why", url(2)], ["erase", "--reason", "a benchmark"]):
+        found, seconds = audit_evidence.answer(*command, *user)
+        count = found["runs"] if command[0] == "erase" else len(found)
+        if count != audit_evidence.RUNS_A_USER:
+            raise RuntimeError(f"{command[0]} found {count} runs")
+        print(f"{command[0]} --user, with {count} runs of theirs: {duration(seconds)}")
+
+
 def trials(folder, _):
     outcomes = {
         "8 processes together": audit_trials.start_together(folder / "together.db", 8, 10_000),
@@ -204,7 +226,12 @@ def trials(folder, _):
     }
     for name, (returned, lost, intact) in outcomes.items():
         print(f"{name}: {returned:,} calls returned, {lost} lost, verifies: {intact}")
-    if any(lost or not intact for _, lost, intact in outcomes.values()):
+    harmless = audit_upheaval.trial(folder / "moved" / "a.db", events=audit_upheaval.HARMLESS)
+    destructive = audit_upheaval.trial(folder / "restored" / "a.db")
+    print(f"8 writers, with kills, a full disk, rotations and moves: {harmless}")
+    print(f"the same, with restores and deletions too: {destructive}")
+    has_failed = any(found.lost_silently or found.faults for found in (harmless, destructive))
+    if has_failed or any(lost or not intact for _, lost, intact in outcomes.values()):
         sys.exit(1)
 
 
@@ -213,6 +240,8 @@ def main():
         "append": appends,
         "commands": lambda *_: commands(),
         "questions": questions,
+        "signing": signing,
+        "users": users,
         "trials": trials,
     }
     parser = argparse.ArgumentParser(description=__doc__)
@@ -224,6 +253,8 @@ def main():
         # Commands start from compiled bytecode, as those of an installed package do.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = os.path.join(folder, "bytecode")
+        os.environ["XDG_DATA_HOME"] = os.path.join(folder, "data")  # a trial rotates the key
+        os.environ.pop("SIEVELINE_AUDIT_KEY", None)
         for name in options.parts or parts:
             parts[name](Path(folder), options.runs)
 

@@ -86,8 +86,8 @@ class _Scene:
         """No writer can write past the first page of a file, until some calls have failed."""
         self.wait_for_calls(from_each=True)
         self._limit_files(8192)
-        wanted = len(self.refused) + 20
-        while len(self.refused) < wanted:
+        wanted, deadline = len(self.refused) + 20, time.time() + 60
+        while len(self.refused) < wanted and time.time() < deadline:
             time.sleep(0.005)
         self._limit_files(resource.RLIM_INFINITY)
 

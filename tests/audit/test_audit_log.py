@@ -57,6 +57,13 @@ def test_the_files_are_private(tmp_path, exists):
     )
 
 
+def test_a_log_that_is_shared_with_a_group_stays_so(path):
+    write_days(path, [1])
+    path.chmod(0o660)
+    write_days(path, [2])
+    assert {stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()} == {0o660}
+
+
 def test_threads_each_get_their_own_entry(path):
     run, receipt = traced()
     with AuditLog(path) as log, ThreadPoolExecutor(8) as pool:

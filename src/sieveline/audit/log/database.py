@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from sieveline.audit.log import forks, recovery, schema
+from sieveline.audit.log import connections, forks, recovery, schema
 from sieveline.audit.log.entry import DamagedLog
 from sieveline.audit.log.sidecar import FileState, Sidecar, file_state, inode
 from sieveline.audit.log.store import is_url
@@ -22,21 +21,7 @@ PATIENCE_SECONDS = 30.0  # for which a writer waits for a lock
 READER_PATIENCE_SECONDS = 10.0
 
 _CLOSING_PATIENCE_SECONDS = 2.0
-# SQLite's own waits grow to 100 ms, and a writer that sleeps that long starves.
-_BUSY_SECONDS = 0.003
-_PAGE_BYTES = 8192
-# The journal is folded into the file this often: one that is reused syncs faster than one that
-# grows. Folds are made under the writers' lock, since before 3.51.3 SQLite can lose a commit that
-# races one.
-_WRITES_TO_A_FOLD, _JOURNAL_BYTES = 64, 8 << 20
-_SETTINGS = (
-    "PRAGMA synchronous = FULL",
-    "PRAGMA fullfsync = ON",  # on macOS a plain fsync leaves the data in the drive's cache
-    "PRAGMA wal_autocheckpoint = 0",
-    "PRAGMA secure_delete = ON",
-    "PRAGMA trusted_schema = OFF",
-    f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}",
-)
+_WRITES_TO_A_FOLD = 64  # a journal that is reused syncs faster than one that grows
 
 
 def log_path(path: str | os.PathLike[str]) -> Path:
@@ -88,7 +73,7 @@ class Database:
             self._sidecar.note_head(head)
             self._unfolded_writes += 1
             journal = file_state(self._files[1])
-            is_long = journal is not None and journal.size > _JOURNAL_BYTES
+            is_long = journal is not None and journal.size > connections.JOURNAL_BYTES
             if is_long or self._unfolded_writes >= _WRITES_TO_A_FOLD:
                 self._fold(connection, "PASSIVE")
             return result
@@ -99,7 +84,8 @@ class Database:
         """Calls `work` while no other writer is at the log."""
 
         def in_turn() -> T:
-            self._connected()
+            if self._connection is None or not self._sidecar.is_in_place:
+                self._connected()  # it makes the folder, or says what is wrong with the path
             with self._sidecar.locked():
                 return work(self._connected())
 
@@ -130,7 +116,7 @@ class Database:
 
     @property
     def is_writable(self) -> bool:
-        return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
+        return connections.is_writable(self.path)
 
     def close(self) -> None:
         def in_turn() -> None:
@@ -152,11 +138,12 @@ class Database:
                 try:
                     return work()
                 except (sqlite3.Error, OSError, AuditError) as error:
-                    if not _is_busy(error) or time.monotonic() > deadline:
-                        kind = DamagedLog if recovery.is_damage(error) else AuditError
-                        message = f"the audit log {self.path} cannot be {verb}: {_cause(error)}"
+                    if not connections.is_busy(error) or time.monotonic() > deadline:
+                        kind = DamagedLog if connections.is_damage(error) else AuditError
+                        cause = connections.cause_of(error)
+                        message = f"the audit log {self.path} cannot be {verb}: {cause}"
                         raise kind(message) from error
-                time.sleep(_BUSY_SECONDS / 10)
+                time.sleep(connections.BUSY_SECONDS / 10)
 
     def _connected(self) -> sqlite3.Connection:
         connection = self._connection
@@ -169,7 +156,7 @@ class Database:
         if self._creates:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.path.exists():
-            self._access()
+            connections.access(self.path, writes=True)
         with self._sidecar.locked():
             return self._reconnected_writer()
 
@@ -182,7 +169,7 @@ class Database:
         self._disconnect_writer()
         self._settle()
         if self._creates and not self.path.exists():
-            _create_private(self.path)
+            connections.create_private(self.path)
         connection = self._connect()
         self._fold(connection, "PASSIVE")
         return connection
@@ -224,7 +211,7 @@ class Database:
         """Copies the journal's pages into the file, and notes the state that this leaves it in."""
         notes = self._sidecar.read()
         self._unfolded_writes = 0
-        if file_state(self.path) != self._state:
+        if file_state(self.path) not in (self._state, notes.file):
             return False
         is_folded = is_overwritten = False
         with suppress(sqlite3.Error):  # such as a full disk; the journal still has everything
@@ -245,22 +232,9 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         opened = file_state(self.path)
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?{self._access()}",
-            timeout=_BUSY_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=True,
+        connection, self.log = connections.connect(
+            self.path, writes=self._writes, creates=self._creates
         )
-        try:
-            for setting in _SETTINGS:
-                connection.execute(setting).fetchall()
-            if self._creates:
-                _prepare(self.path, connection)
-            self.log = schema.identity(connection)
-        except BaseException:
-            connection.close()
-            raise
         self._state = file_state(self.path) if self._creates else opened
         self._inodes = [opened and opened.inode, inode(self._files[1])]
         self._connection = connection
@@ -268,52 +242,3 @@ class Database:
 
     def _has_its_files(self) -> bool:
         return self._inodes == list(map(inode, self._files))
-
-    def _access(self) -> str:
-        if not self.path.is_file():
-            raise AuditError("it is not a file" if self.path.exists() else "there is no such file")
-        if self._writes:
-            if not self.is_writable:
-                raise AuditError("this user may not write to it, or to its folder")
-            return "mode=rw"
-        if not os.access(self.path, os.R_OK):
-            raise AuditError("this user may not read it; a log is private to its owner")
-        if os.path.exists(self._files[1]):
-            return "mode=ro"  # or closing would fold the journal that a crash left into the file
-        # A read makes an empty journal, which only a connection that may write removes again.
-        return "mode=rw" if self.is_writable else "immutable=1"
-
-
-def _prepare(path: Path, connection: sqlite3.Connection) -> None:
-    if schema.is_blank(connection):
-        path.chmod(0o600)  # SQLite gives the -wal and -shm files the same mode
-        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            if schema.is_blank(connection):
-                schema.create(connection)
-    schema.identity(connection)  # another program's file is left as it is
-    # A copy that was made with VACUUM INTO or a backup tool may not be in WAL mode.
-    connection.execute("PRAGMA journal_mode = WAL").fetchall()
-
-
-def _is_busy(error: Exception) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    is_locked = code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
-    return is_locked or isinstance(error, BlockingIOError)
-
-
-def _cause(error: Exception) -> object:
-    if isinstance(error, BlockingIOError):
-        return "another writer keeps it locked"
-    return getattr(error, "strerror", None) or error
-
-
-def _create_private(path: Path) -> None:
-    path.touch(0o600)
-    if sys.platform != "win32":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

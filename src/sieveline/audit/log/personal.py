@@ -24,22 +24,21 @@ _CAN_NAME_THE_USER = ("tenant", "agent", "service", "host", "bindings")
 
 def split_off_personal(document: Document) -> tuple[bytes, bytes | None]:
     """A run's body, and the members that replace the body's for as long as they are kept."""
-    replaced = impersonal_members(document)
-    personal = None
-    if replaced:
-        members = {name: document[name] for name in replaced}
-        personal = dump({"salt": os.urandom(16).hex(), "members": members})
-    commitment = sha256(personal) if personal else None
-    return dump({**document, **replaced, "personal": commitment}), personal
+    replaced, user = _without_bindings(document), document["user"]
+    body = dump({**document, **replaced})
+    if user and any(dump(spelling)[1:-1] in body for spelling in _spellings(user)):
+        replaced = impersonal_members(document)
+        body = dump({**document, **replaced})
+    if not replaced:
+        return body[:-1] + b',"personal":null}', None
+    members = {name: document[name] for name in replaced}
+    personal = dump({"salt": os.urandom(16).hex(), "members": members})
+    return b'%s,"personal":"%s"}' % (body[:-1], sha256(personal).encode()), personal
 
 
 def impersonal_members(document: Document) -> Document:
     """Those of a run's members that an erasure changes, as they are afterwards."""
-    bindings = document["bindings"]
-    kept = {name: bindings[name] for name in _IMPERSONAL_BINDINGS if name in bindings}
-    if len(kept) == len(bindings):
-        return {}
-    replaced = {"user": None, "session": None, "call": None, "bindings": kept}
+    replaced = _without_bindings(document)
     if document["user"]:
         replaced |= _without_name({**document, **replaced}, document["user"])
     return replaced
@@ -52,15 +51,20 @@ def name_remover(name: str) -> Callable[[str], str]:
     return lambda text: pattern.sub(IN_PLACE_OF_USER, text)
 
 
+def _without_bindings(document: Document) -> Document:
+    bindings = document["bindings"]
+    kept = {name: bindings[name] for name in _IMPERSONAL_BINDINGS if name in bindings}
+    if len(kept) == len(bindings):
+        return {}
+    return {"user": None, "session": None, "call": None, "bindings": kept}
+
+
 def _without_name(document: Document, name: str) -> Document:
     """The members that repeat the user's name, such as the id of their own record, without it."""
-    facts = [(step.get("hits"), step.get("details")) for step in document["steps"]]
-    searched = dump([facts, document["ids"], *map(document.get, _CAN_NAME_THE_USER)])
-    if not any(dump(spelling)[1:-1] in searched for spelling in _spellings(name)):
-        return {}
     remove = name_remover(name)
     cleaned = {member: _cleaned(document[member], remove) for member in _CAN_NAME_THE_USER}
-    cleaned["ids"] = [_cleaned_id(found, remove) for found in document["ids"]]
+    ids = [_cleaned_id(found, remove) for found in document["ids"]]
+    cleaned["ids"] = ids or document["ids"]
     cleaned["steps"] = [_cleaned_step(step, remove) for step in document["steps"]]
     return {member: value for member, value in cleaned.items() if value != document[member]}
 

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from sieveline.audit.log import schema
 from sieveline.audit.log.chain import Checkpoint
-from sieveline.audit.log.sidecar import FileState, Notes, file_state
+from sieveline.audit.log.connections import is_damage, is_writable
+from sieveline.audit.log.sidecar import FileState, Notes, copy_permissions, file_state
 from sieveline.errors import AuditError
 
 KEPT_INFIX = "-kept-"  # in the name of what could not be put back in its place
@@ -120,7 +121,7 @@ def _files_near(path: Path) -> Iterator[Path]:
 def _rehome_journal(path: Path, owner: Path | None) -> Path | None:
     """Gives the journal to its file. With no such file, keeps it and returns where."""
     kept = None
-    if owner is not None and os.access(owner, os.W_OK) and os.access(owner.parent, os.W_OK):
+    if owner is not None and is_writable(owner):
         for suffix in ("-wal", "-shm"):  # both, so that live writers agree on what is folded
             with suppress(FileNotFoundError):
                 os.rename(f"{path}{suffix}", f"{owner}{suffix}")
@@ -196,14 +197,6 @@ def _if_readable() -> Iterator[None]:
             raise
 
 
-def is_damage(error: Exception) -> bool:
-    """Whether SQLite failed over what a file holds."""
-    if not isinstance(error, sqlite3.DatabaseError):
-        return False
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-    return code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
 def _opened(path: Path, access: str) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{path.as_uri()}?{access}", timeout=2, uri=True))
 
@@ -234,6 +227,7 @@ def _replace_with_copy(path: Path) -> None:
 
 def _copy(source: Path, target: Path) -> None:
     target.touch(0o600)
+    copy_permissions(source, target)
     try:
         with source.open("rb") as original, target.open("wb") as copy:
             shutil.copyfileobj(original, copy)

@@ -17,6 +17,7 @@ if sys.platform != "win32":
 SUFFIX = "-head"
 
 _HEAD_BYTES, _ALL_BYTES = 128, 4096  # fixed, so that a note needs no room on a full disk
+_NO_LINKS = getattr(os, "O_NOFOLLOW", 0)  # it is written to, and given away
 
 
 class FileState(NamedTuple):
@@ -47,15 +48,30 @@ def inode(path: str | Path) -> int | None:
         return None
 
 
+def copy_permissions(source: Path, target: str | Path) -> None:
+    """As SQLite does for its journal, so that a command run by root shuts no writer out."""
+    with suppress(OSError):
+        status = source.stat()
+        if status.st_size:  # a blank file has yet to be made private
+            os.chmod(target, status.st_mode & 0o777)
+        if sys.platform != "win32":
+            os.chown(target, status.st_uid, status.st_gid)
+
+
 class Sidecar:
     """It is not synced: after a power cut it is behind the log, which is harmless."""
 
     def __init__(self, log: Path) -> None:
+        self._log = log
         self._path = f"{log}{SUFFIX}"
         self._file: IO[bytes] | None = None
         self._inode: int | None = None
         self._is_locked = False
         self._notes = Notes()  # they stand in if the file is deleted
+
+    @property
+    def is_in_place(self) -> bool:
+        return self._file is not None and inode(self._path) == self._inode
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -99,11 +115,12 @@ class Sidecar:
             self._file = None
 
     def _opened(self) -> IO[bytes]:
-        if self._file is None or inode(self._path) != self._inode:
+        if self._file is None or not self.is_in_place:
             self.close()
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | _NO_LINKS, 0o600)
             self._file = os.fdopen(descriptor, "r+b", buffering=0)
             self._inode = os.fstat(descriptor).st_ino
+            copy_permissions(self._log, self._path)
         return self._file
 
     def _overwrite(self, data: bytes) -> None:
