@@ -4,10 +4,12 @@ import sys
 import tomllib
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sieveline import InputError, Policy
+from sieveline.cli.main import app
 from sieveline.policy import draft as drafting
 from sieveline.policy.lint import warnings_for
 from sieveline.results.mcp import McpResult, saved_result
@@ -167,3 +169,18 @@ def test_any_keys_give_a_policy_that_takes_its_sample(rows, key):
     for sample in rows, {key: rows}, {"rows": [list(row.values()) for row in rows]}:
         text = draft(sample)
         assert not Policy.from_dict(tomllib.loads(text.encode().decode())).shape(sample).is_error
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("build.log", '{"level": "info"}\nTraceback (most recent call last):\n'),
+        ("page.tmpl", '{{ define "page" }}\n'),
+        ("result.json", '{"exit_code": 0, "stdout": "ok"}'),
+    ],
+)
+def test_a_sample_without_records_gets_the_draft_for_text(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    drafted = CliRunner().invoke(app, ["init", str(tmp_path / name)]).stdout
+    assert "trim_lines" in drafted
+    assert "id_field" not in drafted

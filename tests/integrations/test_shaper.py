@@ -335,3 +335,13 @@ class TestSchemas:
         expected = {"properties": {"p": {"type": "string"}}, "additionalProperties": True}
         assert output_schema(UNMATCHED, "tool", schema) == expected
         assert output_schema(policy_of(top={"mode": "observe"}), "tool", schema) == schema
+
+
+def test_records_in_blocks_of_their_own_go_on_with_an_envelopes_list():
+    first, *others = hits(3)
+    values = [{"items": [first]}, *others, {"next": "cursor"}]
+    content = [{"type": "text", "text": json.dumps(value)} for value in values]
+    shaper = Shaper(policy_of({"use": "quarantine"}, records="items"))
+    *blocks, notice = shaper.result({"content": content}, Call("tool"))["content"]
+    assert [json.loads(block["text"]) for block in blocks] == [values[0], *values[2:]]
+    assert "Showing 2 of 3 records" in notice["text"]

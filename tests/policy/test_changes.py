@@ -60,7 +60,16 @@ def test_a_shadow_is_recorded_but_changes_nothing_and_pages_nobody(tmp_path):
         assert policy.shape(hits(), "tool").untouched  # though the shadow fails
     assert MARKER in shaped.text
     assert (alerts, len(recorded.runs)) == ([], 2)
-    _, shadow, _, failed = runs_in(tmp_path / "a.db", shadow=None)
+    _, shadow, _, failed = runs_in(tmp_path / "a.db")
     assert (shadow["shadow_of"], len(shadow["delivered"])) == (shaped.run_id, 39)
     assert failed["error"] == "PolicyError"
-    assert policy.begin(Call("tool", {"q": "page", "other": 1})).arguments == {"q": "page"}
+    assert policy.begin(Call("tool", {"q": "page", "rows": [1]})).arguments == {"q": "page"}
+
+
+@pytest.mark.parametrize("text", ["[[tools", rule(300, "observe")])
+def test_a_watched_shadow_that_changes_pages_nobody(file, text):
+    policy = Policy.default(shadow=Policy.load(file, watch=True))
+    problems.unheard.clear()
+    file.write_text(text)
+    policy.begin(Call("tool"))
+    assert not problems.unheard

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -183,3 +184,81 @@ def test_what_is_cut_deep_inside_a_record_can_be_reached():
     tree = [{"name": "src", "children": [{"name": f"f{n}.py"} for n in range(300)]}]
     text = "".join(page.blocks[0] for page in pages(Policy.default(400), tree))
     assert re.findall(r"f(\d+)\.py", text) == [str(n) for n in range(300)]
+
+
+def test_pages_of_json_that_came_as_text_are_text():
+    found = pages(Policy.default(400), json.dumps(hits(60)[3:]))
+    assert [row["id"] for page in found for row in json.loads(page.value)] == list(range(3, 60))
+
+
+@pytest.mark.parametrize("first", [400, 600])
+def test_two_budgets_cut_a_text_once_and_reach_the_end(first):
+    lines = {"use": "trim_lines", "field": "*", "max_tokens": first}
+    policy = pager_of(lines, BUDGET | {"max_tokens": 400})
+    text = "".join(page.blocks[0] for page in pages(policy, FILE))
+    assert sorted(numbers_in(text)) == list(range(1, 1021))
+    assert set(re.findall(r"of (\d+) omitted", text)) == {"1020"}
+    rows = [row for page in pages(policy, {"rows": hits(99)}) for row in page.value["rows"]]
+    assert rows == hits(99)
+
+
+def test_a_record_that_no_page_can_hold_is_skipped():
+    rows = [{"id": 0}, {"k " * 900: 1}, {"id": 2}]
+    assert ids(pages(pager_of(BUDGET), rows)) == [0, 2]
+
+
+def test_pages_of_an_error_skip_the_stages_for_records():
+    policy = pager_of(BUDGET, {"use": "select", "fields": "id"})
+    first = policy.shape(hits()[3:], "tool", is_error=True)
+    assert "title" in policy.next_page(handle_in(first.notice)).value[0]
+
+
+@pytest.mark.parametrize(("action", "words"), [("flag", "Flagged"), ("mask", "Masked")])
+def test_a_later_page_tells_what_was_replaced_in_it(action, words):
+    names = [*(f"file{n}.py" for n in range(200)), MARKER, "ann@example.com"]
+    *earlier, last = pages(pager_of(SCREEN | {"action": action}, {"use": "redact"}, BUDGET), names)
+    assert not any(words in page.notice for page in earlier)
+    assert words in last.notice
+    assert f"of record {len(last.value) - 1}" in last.notice
+    assert "Redacted: 1 value" in last.notice
+
+
+def test_lines_come_from_each_text_the_longest_first():
+    policy = Policy.default(600)
+    result = {"stderr": FILE[:9000].replace("file", "error"), "stdout": FILE}
+    page = policy.next_page(handle_in(policy.shape(result).notice), lines="200")
+    assert numbers_in(page.value["stdout"]) == [200]
+    assert "line 200 of the error" in policy.next_page(handle_in(page.notice)).value["stderr"]
+
+
+def test_no_page_is_offered_where_the_offer_would_overrun():
+    assert tokens.count(Policy.default(30).shape(FILE).text) <= 30
+
+
+def test_groups_in_a_map_go_with_their_records():
+    groups = {f"k{n}": [{"id": n}] for n in range(500)}
+    found = pages(pager_of(BUDGET, records="groups"), {"groups": groups})
+    assert all(tokens.estimate(page.text) <= 200 for page in found)
+    assert {k: v for page in found for k, v in page.value["groups"].items()} == groups
+
+
+def test_the_audit_has_the_line_ranges_of_every_page():
+    with trace() as recorded:
+        pages(Policy.default(900), FILE)
+    ranges = [run.steps[-1].details["line_ranges"][0]["kept"] for run in recorded.runs]
+    kept = [n for page in ranges for first, last in page for n in range(first, last + 1)]
+    assert sorted(kept) == list(range(1, 1021))
+
+
+def test_a_group_without_records_is_not_lost_when_others_are_cut():
+    orders = [{"order": n, "lines": [{"id": n}] * (n % 3)} for n in range(90)]
+    found = pages(pager_of(BUDGET, records="orders.lines"), {"orders": orders})
+    assert {order["order"] for page in found for order in page.value["orders"]} == set(range(90))
+    assert all(tokens.estimate(page.text) <= 200 for page in found)
+
+
+def test_pages_of_trimmed_lines_keep_the_keys_and_lists_around_them():
+    policy = pager_of({"use": "trim_lines", "field": "*", "max_tokens": 900})
+    for page in pages(policy, {"build logs": [FILE]}):
+        [text] = page.value["build logs"]
+        assert numbers_in(text)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sieveline import Policy, PolicyError, bind, tokens, trace
+from tests.support.shaped_tools import policy_of
 from tests.support.strategies import MARKER, batches, texts, values
 
 QUARANTINE = {"use": "quarantine"}
@@ -101,7 +102,7 @@ class TestEnvelope:
         ("result", "message"),
         [
             ({"data": {"hits": []}, "tags": [1]}, "it has lists at: data.hits, tags"),
-            ({"message": "rate limited"}, "it has no list, only: message"),
+            ({"message": "rate limited"}, "its fields are: message"),
             ({"items": "text"}, "no list at 'items'"),
             ([{"id": 1}], "a bare list"),
             ("No matches.", "it is plain text"),
@@ -422,3 +423,45 @@ def test_observe_mode_records_everything_and_changes_nothing():
         (False, 1, None),
         (False, 0, None),
     ]
+
+
+PUBLIC_ONLY = {"use": "where", "field": "private", "op": "!=", "value": True}
+PRIVATE = {"id": 1, "private": True, "body": "secret"}
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        [{"id": 2, "private": False, "body": "open", "replies": [PRIVATE]}],
+        [{"id": 2, "private": False, "body": "open", "parent": PRIVATE}],
+        f"Found:\n```json\n{json.dumps([PRIVATE])}\n```",
+        repr([PRIVATE]),
+    ],
+)
+def test_a_gated_record_is_not_sent_inside_another_or_in_prose(result):
+    shaped = policy_of(PUBLIC_ONLY).shape(result, "tool")
+    assert "secret" not in shaped.text
+    assert shaped.notice
+
+
+def test_an_object_that_only_shares_the_gated_field_stays_in_its_record():
+    rows = [{"id": 2, "private": False, "owner": {"login": "ann", "private": True}}]
+    assert policy_of(PUBLIC_ONLY).shape(rows, "tool").untouched
+
+
+def test_a_record_that_is_cut_keeps_its_title_and_shows_no_list_as_empty():
+    record = {f"flag{n}": None for n in range(60)} | {"notes": [{"body": "word " * 400}] * 9}
+    record["title"] = "Starred channels are missing from the sidebar"
+    shaped = Policy.default(200).shape([record])
+    assert shaped.value[0]["title"] == record["title"]
+    assert shaped.value[0].get("notes") != []
+
+
+def test_the_largest_list_has_the_first_turn():
+    result = {"layout": [{"n": 1}] * 9, "results": [{"body": "word " * 60}] * 9}
+    assert Policy.default(200).shape(result).value["results"]
+
+
+def test_a_list_that_is_cut_inside_one_object_warns_of_the_cursor():
+    policy = policy_of({"use": "trim_to_budget", "max_tokens": 300})
+    assert "cursor skips" in policy.shape({"rows": [{"n": 1}] * 500, "next": "c"}, "tool").notice

@@ -51,7 +51,8 @@ def run(
     """Shape one tool result, with a policy file or the default policy.
 
     FILE, or stdin, holds text, JSON, JSON Lines or a saved MCP result. The result goes to stdout
-    in the same form, and the stage table and any notice to stderr.
+    in the same form, but that a rule for records makes a JSON list of JSON Lines. The stage table
+    and any notice go to stderr.
 
     \b
     Examples:

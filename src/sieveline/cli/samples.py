@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sieveline.errors import InputError
-from sieveline.records.parsing import json_in, parse_values, read_text
+from sieveline.records.parsing import json_in, json_lines_in, parse_values, read_text
 from sieveline.results.mcp import McpResult, saved_result
 from sieveline.results.model import Codec
 from sieveline.results.python import PythonValue
 from sieveline.shaping.rule import Rule
 
-# Not a log's "[INFO]", nor the "{'id': 1}" that Python prints.
-_MEANT_AS_JSON = re.compile(r"""\s*(?:```json|[\[\s]*\{(?!')|\[\s*["\[])""")
+# Not a log's "[INFO]", a template's "{{", nor the "{'id': 1}" that Python prints.
+_MEANT_AS_JSON = re.compile(r"""\s*(?:```json|[\[\s]*\{(?!['{%])|\[\s*["\[])""")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TEXT_SUFFIXES = (".log", ".txt", ".md", ".out")
 
 
 class Sample(NamedTuple):
@@ -32,13 +33,19 @@ def read_sample(file: Path | None, rule: Rule | None = None) -> Sample:
         result = saved_result(data)
         if result is not None and not _names_a_part(rule, data):
             return Sample(text, McpResult, result)
-        is_meant_as_json = _MEANT_AS_JSON.match(text) or (file and file.suffix in _JSON_SUFFIXES)
-        if data is None and is_meant_as_json and not (rule and rule.takes_any_result):
+        if data is None and _is_meant_as_json(text, file) and not (rule and rule.takes_any_result):
             values = parse_values(text)
             return Sample(text, PythonValue, values[0] if len(values) == 1 else values)
     except InputError as error:
         raise (error if is_stdin else InputError(f"{file}: {error}")) from None
     return Sample(text, PythonValue, text)
+
+
+def _is_meant_as_json(text: str, file: Path | None) -> bool:
+    suffix = file.suffix.lower() if file else ""
+    if suffix in _TEXT_SUFFIXES:
+        return json_lines_in(text) is not None
+    return suffix in _JSON_SUFFIXES or bool(_MEANT_AS_JSON.match(text))
 
 
 def _read(file: Path | None) -> str:

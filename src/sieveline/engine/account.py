@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 from sieveline.engine.run import Change, Drop, Hit
 from sieveline.records.fields import EVERY_STRING, has_field
 from sieveline.records.intake import Records
+from sieveline.records.strings import Place
 
 
 class TextCut(NamedTuple):
     """One string that was cut. It holds record text, so it stays in memory, for paging."""
 
-    record: int  # the index in the stage's input
+    record: int  # the index in the stage's input; -1 for a text beside the records
     original: str
     excerpt: Any  # a `stages.lines.excerpt.Excerpt`
-    field: str = ""  # the dotted path of the string in its record
+    field: str = ""  # the dotted path of the string in its record, safe to repeat
+    place: Place = ()  # the same, with its own keys and indexes
 
 
 class Account:

@@ -133,7 +133,7 @@ class Shaper:
     def answers_itself(self, call: Call) -> bool:
         """Whether the call is for `own_result`, and must not reach the tool."""
         try:
-            return call.tool == self.page_tool or bool(self.policy.marks_in(call))
+            return call.tool == self.page_tool or bool(self.policy.objection(call))
         except SievelineError:
             return True
 

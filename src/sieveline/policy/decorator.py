@@ -73,8 +73,8 @@ def _keeps_its_form(result: Any) -> bool:
     fields = as_dict(result)
     if fields is None:
         return isinstance(result, str)
-    is_envelope = any(items and as_dict(items[0]) for _, items in lists_in(fields, (0,)))
-    return not is_envelope
+    holds_records = any(items and as_dict(items[0]) for _, items in lists_in(fields, (0,)))
+    return "id" in fields or not holds_records
 
 
 def _wrap(

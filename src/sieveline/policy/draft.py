@@ -35,9 +35,9 @@ def draft(result: ToolResult, tool: str = "*") -> str:
         "",
         _OBSERVE,
     ]
-    if _is_text(sample):
+    found = None if _is_text(sample) else survey(sample)
+    if found is None or (found.is_lone and found.id_field is None):
         return "\n".join([*lines, *_rule(tool, _ANY_RESULT, _text_stages(BUDGET))])
-    found = survey(sample)
     keys = [
         *_place(found),
         "# paging = true  # lets the model ask for what the budget cut",

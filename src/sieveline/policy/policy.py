@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from sieveline.engine import listeners
 from sieveline.engine.off_loop import off_loop
+from sieveline.errors import PolicyError
 from sieveline.policy.file import (
     DEFAULT_BUDGET,
     DEFAULT_PAGE_TOOL,
@@ -19,8 +20,9 @@ from sieveline.policy.watching import WatchedFile
 from sieveline.records.results import as_sent
 from sieveline.results.model import Codec, Encoded
 from sieveline.results.python import PythonValue
-from sieveline.shaping.marks import SentMarks, refuse
+from sieveline.shaping.marks import HOLDS_MARK, HOLDS_PART, SentMarks, record_refusal
 from sieveline.shaping.paging import Pager, new_handle
+from sieveline.shaping.partial_copies import PartialCopies, short_arguments
 from sieveline.shaping.rule import Call, Rule
 from sieveline.shaping.shape import Outcome, Request, shape
 from sieveline.tokens.counting import Tokenizer, scoped
@@ -52,6 +54,7 @@ class Policy:
         self.shadow = shadow
         self._pager = Pager()
         self._marks = SentMarks()
+        self._copies = PartialCopies()
 
     @classmethod
     def load(cls, path: FilePath, *, watch: bool = False, shadow: "Shadow" = None) -> Self:
@@ -157,28 +160,34 @@ class Policy:
     ) -> str | None:
         """Ask before a tool runs. If it gives words, send those to the model in its place."""
         call = Call(tool, arguments, client)
-        marks = self.marks_in(call)
-        return refuse(self.settings.rule_or_fallback(tool), call, marks) if marks else None
+        words = self.objection(call)
+        if words:
+            record_refusal(self.settings.rule_or_fallback(tool), call, words)
+        return words
 
-    def marks_in(self, call: Call) -> list[str]:
-        """The marks for which `refusal` would refuse the call. This records nothing."""
+    def objection(self, call: Call) -> str | None:
+        """What `refusal` would say. This records nothing."""
         settings = self.settings
         if settings.mode != "enforce" or settings.rule_or_fallback(call.tool).allow_marks:
-            return []
-        return self._marks.found_in(call)
+            return None
+        marks = self._marks.found_in(call)
+        if marks:
+            return HOLDS_MARK.format(marks[0])
+        return HOLDS_PART if self._copies.found_in(call) else None
 
     def note_sent(self, texts: Sequence[str], call: Call) -> None:
         """Takes the marks in `texts` as sent to the call's client, as by an earlier process."""
         self._marks.note(Encoded(None, texts), call)
 
     def begin(self, call: Call) -> Call:
-        """`call` as it is kept while its tool runs: with the settings now in force, and only the
-        arguments that they use."""
+        """`call` as it is kept while its tool runs: with the settings now in force, and without
+        the large arguments that they do not use."""
         settings = self.settings
-        used = settings.rule_or_fallback(call.tool).arguments_used(call.arguments)
-        if self.shadow:
-            used |= self.shadow.begin(call).arguments
-        return call._replace(arguments=used, settings=settings)
+        kept: dict[str, Any] = short_arguments(call.arguments)
+        for user in filter(None, [settings, self._shadow_settings()]):
+            with suppress(PolicyError):  # `apply` reports it
+                kept |= user.rule_or_fallback(call.tool).arguments_used(call.arguments)
+        return call._replace(arguments=kept, settings=settings)
 
     def apply(self, request: Request, handle: str | None = None) -> Outcome:
         """`shape` for a result of any form. A replay gives the `handle` that its run had."""
@@ -189,17 +198,23 @@ class Policy:
         with scoped(tokenizer=settings.tokenizer):
             outcome = shape(rule, request, handle, settings.mode == "enforce")
             if handle and outcome.leftovers:
-                self._pager.keep(handle, outcome, rule, call)
+                self._pager.keep(handle, outcome, call)
         if outcome.sent.is_changed:
             self._marks.note(outcome.sent, call)
-        if self.shadow and listeners.publisher:
-            _record_shadow(self.shadow.settings, request, outcome.run_id)
+        self._copies.note(outcome, call)
+        shadow = self._shadow_settings() if listeners.publisher else None
+        if shadow:
+            _record_shadow(shadow, request, outcome.run_id)
         return outcome
 
     def apply_page(self, call: Call, form: type[Codec]) -> Outcome:
         outcome = self._pager.page(call, form)
         self._marks.note(outcome.sent, call)
         return outcome
+
+    def _shadow_settings(self) -> Settings | None:
+        source = self.shadow._source if self.shadow else None
+        return source.settings(is_shadow=True) if isinstance(source, WatchedFile) else source
 
 
 Shadow = Policy | FilePath | None

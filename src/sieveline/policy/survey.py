@@ -216,6 +216,8 @@ def _may_identify(column: Column) -> bool:
 
 
 def _is_id_name(name: str) -> bool:
+    if re.search(r"(exit|status|return|error)_?code$", name, re.I):
+        return False
     return bool(
         re.search(r"(?i:id)$|Key$|_(key|number|no|code)$|^(number|code|sku|path|isbn)$", name)
     )

@@ -23,27 +23,34 @@ class WatchedFile:
         self._settings = read_policy(path)
         self._lock = threading.Lock()
 
-    def settings(self) -> Settings:
+    def settings(self, is_shadow: bool = False) -> Settings:
+        """A shadow protects nothing, so its troubles are only logged."""
         if self._current_version() != self._version:
             with self._lock:
                 if self._current_version() != self._version:
-                    self._load()
+                    self._load(is_shadow)
         return self._settings
 
-    def _load(self) -> None:
+    def _load(self, is_shadow: bool) -> None:
         from sieveline.telemetry.guard import guarded
         from sieveline.telemetry.logs import logger
         from sieveline.telemetry.problems import ProblemKind, report_problem
+
+        def log(event: str, **facts: str) -> None:
+            guarded(lambda: logger().warning(event, path=str(self._path), **facts))
 
         version = self._settled_version()
         was_enforced = self._settings.mode == "enforce"
         try:
             self._settings = read_policy(self._path)
         except PolicyError as error:
-            report_problem(ProblemKind.POLICY_BROKEN, path=self._path, cause=error)
+            if is_shadow:
+                log("sieveline.shadow_broken", cause=str(error))
+            else:
+                report_problem(ProblemKind.POLICY_BROKEN, path=self._path, cause=error)
         else:
-            guarded(lambda: logger().warning("sieveline.policy_reloaded", path=str(self._path)))
-            if was_enforced and self._settings.mode != "enforce":
+            log("sieveline.policy_reloaded")
+            if was_enforced and self._settings.mode != "enforce" and not is_shadow:
                 report_problem(ProblemKind.ENFORCEMENT_OFF, path=self._path)
         self._version = version
 

@@ -1,15 +1,16 @@
 """Reads texts as the JSON that they spell, if they do, and writes them back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from sieveline.records.parsing import json_in
 from sieveline.results.model import Parts, ToolResult, holds_notice
 from sieveline.tokens.counting import serialize
-from sieveline.tokens.json_text import to_indented_json
+from sieveline.tokens.json_text import to_json
 
-_INDENTED = re.compile(r"\s*[\[{](\r?\n)([ \t]+)")
+_STRING_LITERAL = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 class JsonTexts:
@@ -29,7 +30,7 @@ class JsonTexts:
         part = result.parts[index]
         original = "" if result.compact else self._texts.get(index, "")
         if index == self._spread_at and type(part) is list:
-            return [written_like(original, item) for item in part]
+            return list(map(serialize, part))
         if original and part is self.parts[index]:
             return [original]
         return [written_like(original, part)]
@@ -41,12 +42,34 @@ def data_or_text(text: str) -> Any:
 
 
 def written_like(original: str, value: Any) -> str:
-    """A model edits a file by quoting it, so a redacted JSON file keeps its indentation."""
-    layout = _INDENTED.match(original)
-    if layout is None or isinstance(value, str):
+    """A model edits a file by quoting it, so a redacted JSON file changes in those strings only."""
+    if not original or isinstance(value, str):
         return serialize(value)
-    ending = original[len(original.rstrip()) :]
-    return to_indented_json(value, layout[2]).replace("\n", layout[1]) + ending
+    try:
+        pairs = iter(list(_string_pairs(json_in(original), value)))
+    except ValueError:
+        return serialize(value)
+
+    def rewritten(literal: re.Match[str]) -> str:
+        old, new = next(pairs)
+        return literal[0] if old == new else to_json(new)
+
+    return _STRING_LITERAL.sub(rewritten, original)
+
+
+def _string_pairs(old: Any, new: Any) -> Iterator[tuple[str, str]]:
+    """The keys and strings of both, in order. Raises ValueError if they differ in more."""
+    if type(old) is not type(new):
+        raise ValueError
+    if type(old) is dict:
+        old, new = list(chain(*old.items())), list(chain(*new.items()))
+    if type(old) is list:
+        for pair in zip(old, new, strict=True):
+            yield from _string_pairs(*pair)
+    elif type(old) is str:
+        yield old, new
+    elif to_json(old) != to_json(new):
+        raise ValueError
 
 
 def notice_blocks(result: ToolResult) -> list[str]:

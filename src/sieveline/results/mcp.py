@@ -1,5 +1,6 @@
 """The codec for an MCP `CallToolResult`, as JSON data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sieveline.records.results import check_limits
@@ -31,6 +32,7 @@ class McpResult:
         check_limits(received)
         self._content = blocks.blocks_in(self.received.get("content"))
         texts = {i: block["text"] for i, block in enumerate(self._content) if blocks.is_text(block)}
+        self.texts: Sequence[str] = list(texts.values())
         self._structured = None
         parts: Parts = {}
         if self.received.get("structuredContent") is not None:

@@ -1,5 +1,6 @@
 """The codec for an agent framework's tool message, whose texts are sent as one string."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sieveline.results.json_texts import JsonTexts, notice_blocks
@@ -21,6 +22,7 @@ class ToolMessage:
                 texts[index] = item
             elif item["data"] is not None:
                 data[index] = item["data"]
+        self.texts: Sequence[str] = list(texts.values())
         self._texts = JsonTexts(texts)
         parts = dict(sorted((self._texts.parts | data).items()))
         self.result = ToolResult(parts, labels=self.received["labels"] or None, is_error=is_error)

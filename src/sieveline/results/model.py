@@ -22,7 +22,7 @@ class ToolResult(NamedTuple):
     wrapper: str | None = None  # the key that the data also lies under, as JSON
     is_error: bool = False
     notice: str | None = None
-    compact: bool = True  # False keeps the indentation that its JSON came with
+    compact: bool = True  # False keeps the layout that its JSON came with
 
 
 class Encoded(NamedTuple):
@@ -47,6 +47,7 @@ class Codec(Protocol):
     """Reads one result when it is made. A later page is written by one that read nothing."""
 
     received: Any  # as JSON data, from which the same codec can be made again
+    texts: Sequence[str]  # those that it came with
     result: ToolResult
 
     def __init__(self, received: Any = None, is_error: bool = False) -> None: ...

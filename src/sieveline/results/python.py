@@ -1,5 +1,6 @@
 """The codec for what a Python function returns: data, or one text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sieveline.records.results import as_sent
@@ -13,7 +14,8 @@ class PythonValue:
 
     def __init__(self, received: Any = None, is_error: bool = False) -> None:
         self.received = as_sent(received, self._keeps_leaves)
-        self._text = JsonTexts({0: self.received}) if type(self.received) is str else None
+        self.texts: Sequence[str] = [self.received] if type(self.received) is str else ()
+        self._text = JsonTexts({0: self.received}) if self.texts else None
         parts = self._text.parts if self._text else {0: self.received}
         self.result = ToolResult({} if received is None else parts, is_error=is_error)
 

@@ -1,5 +1,6 @@
 """The codec for a JSON-RPC error, less its code. Clients give a model its `message`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sieveline.results.model import Encoded, ToolResult
@@ -9,6 +10,8 @@ _MESSAGE, _OTHER_FIELDS = 0, 1
 
 
 class RpcError:
+    texts: Sequence[str] = ()
+
     def __init__(self, received: Any = None, is_error: bool = True) -> None:
         self.received = received or {}
         others = dict(self.received)

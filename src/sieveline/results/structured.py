@@ -11,6 +11,7 @@ from sieveline.tokens.json_text import is_written_as, to_json
 STRUCTURED = -1  # its place among a result's parts, before the blocks
 
 _SDK_WRAPPER = "result"  # SDKs put what is not an object under this key
+_MOST_TEXTS_COMPARED = 8  # with each field of the data
 
 
 class StructuredContent:
@@ -45,9 +46,11 @@ class StructuredContent:
         return data if self._is_spread and type(data) is list else [data]
 
     def texts_at(self, index: int, result: ToolResult) -> list[str]:
-        if index != self.copies[0]:
+        if index != next(iter(self.copies)):
             return []
         original = "" if result.compact else self._texts[index]
+        if self._is_spread and len(self.copies) > 1:
+            original = ""
         return [written_like(original, value) for value in self.shown(result)]
 
     def write(self, result: ToolResult, content: list[Block]) -> Any:
@@ -67,7 +70,7 @@ class StructuredContent:
         return data if has_notice else with_notice(data, result.notice)
 
 
-def _find_copies(data: Any, texts: Mapping[int, str]) -> tuple[str | None, list[int], bool]:
+def _find_copies(data: Any, texts: Mapping[int, str]) -> tuple[str | None, Mapping[int, str], bool]:
     """The key whose value the texts repeat, or None for all of the data; which texts do; and
     whether they are one for each item."""
     parsed: dict[int, Any] = {}
@@ -85,11 +88,13 @@ def _find_copies(data: Any, texts: Mapping[int, str]) -> tuple[str | None, list[
     for key, value in _candidates(data) if texts else ():
         has_as_many = type(value) is list and len(value) == len(texts)
         if has_as_many and all(map(spells, texts, value)):
-            return key, list(texts), True
-        copies = [index for index in texts if spells(index, value)]
+            return key, texts, True
+        if len(texts) > _MOST_TEXTS_COMPARED:
+            continue
+        copies = {index: text for index, text in texts.items() if spells(index, value)}
         if copies:
             return key, copies, False
-    return None, [], False
+    return None, {}, False
 
 
 def _candidates(data: Any) -> Iterator[tuple[str | None, Any]]:

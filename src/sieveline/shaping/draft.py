@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account, Apply
 from sieveline.engine.roles import Role
+from sieveline.engine.run import OVER_BUDGET
 from sieveline.engine.stage import Stage
 from sieveline.records.intake import Records
 from sieveline.results.model import Parts
-from sieveline.shaping.envelope import Envelope
-from sieveline.shaping.shrink import Omission
+from sieveline.shaping.envelope import TEXT, Envelope
+from sieveline.shaping.shrink import Omission, Shrinker
 from sieveline.tokens.counting import Tokenizer, active_tokenizer
 
 # Each with the position of its record, or None if it is in the frame.
@@ -26,6 +27,10 @@ class Draft(NamedTuple):
     brief: bool = False  # the notice has its short form
     keeps_layout: bool = True  # of JSON that came indented
 
+    def after_step(self, records: Records, positions: Sequence[int]) -> "Draft":
+        """Once a budget's step is recorded, the recorder has its account."""
+        return self._replace(records=records, positions=positions, over_budget=0, account=None)
+
     def without_records(self) -> "Draft":
         return self._replace(records=[], positions=(), over_budget=len(self.records))
 
@@ -33,7 +38,7 @@ class Draft(NamedTuple):
 class Budget(NamedTuple):
     max_tokens: int
     count: Tokenizer
-    within: Callable[[int], Apply]  # the stage, with another number of tokens
+    with_room: Callable[[int], Apply]  # the stage, with another number of tokens
     min_records: int = 0
     query: str | None = None
     only_cuts: bool = True  # it leaves records that all fit as they are
@@ -52,13 +57,38 @@ class Budget(NamedTuple):
         )
 
 
-def text_cuts(
+def within(
+    draft: Draft, budget: Budget, room: int, envelope: Envelope, shrinker: Shrinker
+) -> Draft:
+    """`draft` after the budget's stage. If that leaves nothing, the first record is cut to fit."""
+    account = Account()
+    records = budget.with_room(max(room, 0))(draft.records, account)
+    omissions = list(_text_cuts(account, draft.positions, envelope)) if account.cuts else []
+    if not records and draft.records:
+        account = Account()
+        first, position = draft.records[0], draft.positions[0]
+        source, [place] = envelope.source(position), envelope.places_of([position])
+        item, found = shrinker.cut(source.item(first), room, place)
+        if room > 0 and item not in ("", [], {}):
+            records = [{**first, TEXT: item} if source.is_plain else item]
+            omissions = [(position, omission) for omission in found]
+            account.changed("trimmed", [] if records == [first] else [0])
+        account.arrange(range(len(records)), len(draft.records), OVER_BUDGET)
+    kept = range(len(records)) if account.kept is None else account.kept
+    return draft._replace(
+        records=records,
+        positions=[draft.positions[index] for index in kept],
+        omissions=[*draft.omissions, *omissions],
+        over_budget=len(draft.records) - len(records),
+        account=account,
+    )
+
+
+def _text_cuts(
     account: Account, positions: Sequence[int], envelope: Envelope
 ) -> Iterator[tuple[int, Omission]]:
     """The texts that a stage cut, each with its record's position."""
-    for cut in account.cuts:
-        position = positions[cut.record]
-        place = envelope.place_of(position)
-        if not envelope.source(position).is_plain:
-            place += tuple(enumerate(cut.field.split(".")))
-        yield position, Omission(place, cut.original, cut.excerpt)
+    cut_at = [positions[cut.record] for cut in account.cuts]
+    for cut, position, place in zip(account.cuts, cut_at, envelope.places_of(cut_at), strict=True):
+        inside = cut.place[1:] if envelope.source(position).is_plain else cut.place
+        yield position, Omission((*place, *inside), cut.original, cut.excerpt)

@@ -15,6 +15,8 @@ from sieveline.tokens.json_text import dump, to_json
 
 TEXT = "text"  # the field in which an item that is not an object passes the stages
 
+MOST_LISTS = 8  # an object with more is not an envelope
+
 SlotKind = Literal["list", "map", "one", "lines"]
 
 
@@ -68,15 +70,16 @@ class Envelope(NamedTuple):
             return self.sources[0]._replace(key=f"#{position}")
         return Source(next((slot for _, slot in slots_in(self.frame)), Slot("list")))
 
-    def place_of(self, position: int) -> Place:
-        """Where the record would lie if it were its list's only one."""
-        source = self.source(position)
-        place = next((at for at, slot in slots_in(self.frame) if slot is source.slot), (0,))
-        if source.slot.kind == "one":
-            return place
-        if source.slot.kind != "map":
-            return (*place, 0)
-        return (*place, (position, source.key) if place else source.key)
+    def places_of(self, positions: Iterable[int]) -> Iterator[Place]:
+        """Where each record would lie if it were its list's only one."""
+        by_slot = {id(slot): place for place, slot in slots_in(self.frame)}
+        for position in positions:
+            slot, _, key = self.source(position)
+            place = by_slot.get(id(slot), (0,))
+            if slot.kind == "one":
+                yield place
+            else:
+                yield *place, (position, key) if slot.kind == "map" else 0
 
     def named(self, id_field: IdField) -> Records | None:
         """The records with their keys for ids, if they lie in a map."""
@@ -111,7 +114,7 @@ class Envelope(NamedTuple):
         is_cut: bool,
         write_list: Callable[[list[Any]], Any] = list,
     ) -> Parts:
-        """`frame` with the records in their slots. With `is_cut`, emptied groups of a list go."""
+        """`frame` with the records in their slots. With `is_cut`, emptied groups go."""
         items: dict[int, list[Any]] = defaultdict(list)
         keys: dict[int, list[Any]] = defaultdict(list)
         if self.one_list is None:
@@ -132,7 +135,10 @@ class Envelope(NamedTuple):
                 own = items.get(id(value), [])
                 return _contents(value.kind, own, keys.get(id(value), []), write_list)
             if type(value) is dict:
-                return {key: fill(item) for key, item in value.items() if not is_gone(item, False)}
+                are_groups = holds_groups(value)
+                return {
+                    key: fill(item) for key, item in value.items() if not is_gone(item, are_groups)
+                }
             if type(value) is list:
                 return [fill(item) for item in value if not is_gone(item, True)]
             return value
@@ -186,3 +192,10 @@ def slots_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, Slot]]:
 
 def holds_slot(value: Any) -> bool:
     return isinstance(value, dict | list) and any(slots_in(value))
+
+
+def holds_groups(value: Any) -> bool:
+    """Whether its members that hold records are all of a kind, so that each goes with its own."""
+    if type(value) is dict:
+        return len(value) > MOST_LISTS and all(map(holds_slot, value.values()))
+    return type(value) is list

@@ -3,11 +3,9 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from sieveline.engine.account import Account
-from sieveline.engine.run import OVER_BUDGET
 from sieveline.results.model import SUMMARY, Encoded
 from sieveline.shaping.compose import Composer
-from sieveline.shaping.draft import Budget, Draft, text_cuts
+from sieveline.shaping.draft import Budget, Draft, within
 from sieveline.shaping.envelope import TEXT, Slot
 from sieveline.shaping.shrink import Shrinker
 from sieveline.stages.budget import leading_within, price, prices
@@ -52,6 +50,7 @@ class _Fitter:
         self._composer = composer
         self._envelope = envelope = composer.outside.envelope
         self._result = composer.codec.result
+        self._shrinker = Shrinker(budget.count, budget.query, self._result.wrapper is not None)
         is_names = envelope.is_list() and envelope.source(0).is_plain
         # Then records cost less as they are sent than as the stage prices them.
         self._sends_less = is_names or composer.rule.as_table
@@ -124,25 +123,7 @@ class _Fitter:
         return best
 
     def staged(self, draft: Draft, room: int) -> Draft:
-        """`draft` after the budget's stage. If that leaves nothing, the first record is cut."""
-        budget, account = self._budget, Account()
-        records = budget.within(max(room, 0))(draft.records, account)
-        omissions = [*draft.omissions, *text_cuts(account, draft.positions, self._envelope)]
-        if not records and draft.records:
-            account = Account()
-            position = draft.positions[0]
-            first, source = draft.records[0], self._envelope.source(position)
-            shrinker = self._shrinker()
-            item = shrinker.shrink(source.item(first), room, self._envelope.place_of(position))
-            if room > 0 and item not in ("", [], {}):
-                records = [{**first, TEXT: item} if source.is_plain else item]
-                omissions += [(position, found) for found in shrinker.omissions]
-                account.changed("trimmed", [] if records == [first] else [0])
-            account.arrange(range(len(records)), len(draft.records), OVER_BUDGET)
-        kept = range(len(records)) if account.kept is None else account.kept
-        positions = [draft.positions[index] for index in kept]
-        over_budget = len(draft.records) - len(records)
-        return Draft(draft.frame, records, positions, omissions, over_budget, account, *draft[-2:])
+        return within(draft, self._budget, room, self._envelope, self._shrinker)
 
     def _with_small_frame(self, draft: Draft) -> tuple[Draft, int]:
         """The frame gets what the records leave, and else a third, less room for the first.
@@ -179,20 +160,17 @@ class _Fitter:
             share -= max(excess, share // 10)
 
     def _shrunk(self, draft: Draft, indexes: Set[int], room: int) -> Draft:
-        shrinker = self._shrinker()
         chosen = {index: part for index, part in draft.frame.items() if index in indexes}
         others = {index: part for index, part in draft.frame.items() if index not in indexes}
-        frame = dict(sorted((others | shrinker.shrink(chosen, room, ())).items()))
-        omissions = [*draft.omissions, *((None, found) for found in shrinker.omissions)]
+        smaller, found = self._shrinker.cut(chosen, room, ())
+        frame = dict(sorted((others | smaller).items()))
+        omissions = [*draft.omissions, *((None, omission) for omission in found)]
         return draft._replace(frame=frame, omissions=omissions)
 
     def _summaries(self, draft: Draft) -> set[int]:
         """A model reads these in place of the rest, so they have the budget to themselves."""
         kinds = self._result.kinds
         return draft.frame.keys() & kinds.keys() if set(kinds.values()) == {SUMMARY} else set()
-
-    def _shrinker(self) -> Shrinker:
-        return Shrinker(self._budget.count, self._budget.query, self._result.wrapper is not None)
 
     def _records_price(self, draft: Draft) -> int:
         return sum(prices(draft.records, self._budget.count, self._budget.max_tokens))

@@ -1,8 +1,8 @@
 """Keeps a record that a gate would drop from being sent by another road."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from operator import contains, is_
 from typing import Any
 
@@ -10,10 +10,12 @@ from sieveline.records.fields import has_field
 from sieveline.records.intake import Record, Records
 from sieveline.records.parsing import json_in, json_lines_in
 from sieveline.records.strings import Place
-from sieveline.shaping.envelope import children, holds_slot
+from sieveline.shaping.envelope import TEXT, children, holds_slot
 from sieveline.shaping.rule import Call, Rule
+from sieveline.tokens.json_text import dump
 
 _SAMPLE = 100  # records whose keys show what a record looks like
+_ALIKE = 0.75  # the share of its keys that a record inside a record has in common with those
 
 
 def has_gated_field(rule: Rule, value: Any) -> bool:
@@ -24,7 +26,19 @@ def hides_records(rule: Rule, record: Record) -> bool:
     """Whether the gates' fields are not in `record` itself, but in objects inside it."""
     if not rule.gates or has_gated_field(rule, record):
         return False
+    text = record.get(TEXT)
+    if type(text) is str:  # as in a Markdown fence, or as Python prints them
+        keys = [field.rpartition(".")[2] for field in rule.gated_fields]
+        return any(f'"{key}":' in text or f"'{key}':" in text for key in keys)
     return any(has_gated_field(rule, inner) for inner in _objects_in(record))
+
+
+def share_of_keys(value: Record, keys: Set[str]) -> float:
+    return len(keys & value.keys()) / max(len(value), 1)
+
+
+def keys_of(records: Records) -> set[str]:
+    return set().union(*records[:_SAMPLE])
 
 
 def _objects_in(value: Any) -> Iterator[Record]:
@@ -61,17 +75,19 @@ class Sweep:
         return {step[1]: item for step, item in staying.items() if isinstance(step, tuple)}
 
     def clean_records(self) -> Records:
-        """A record without the gates' fields may pass them, and hold records that would not."""
-        fields = self._rule.gated_fields
-        if not fields or all(map(contains, self._records, repeat(fields[0]))):
-            return self._records
-        inner = Sweep(self._rule, self._call, [])
-        cleaned = [
-            record if has_gated_field(self._rule, record) else inner.clean(record, (0,), None)
-            for record in self._records
-        ]
-        self.left_out += inner.left_out
-        return cleaned if inner.left_out else self._records
+        """A record may pass the gates, and hold records that would not, such as its replies."""
+        fields, records = self._rule.gated_fields, self._records
+        if not fields or not _may_hold_others(records, fields):
+            return records
+        any_gated = Sweep(self._rule, self._call, [])
+        look_alikes = _LookAlikeSweep(self._rule, self._call, records)
+        cleaned = []
+        for record in records:
+            sweep = look_alikes if has_gated_field(self._rule, record) else any_gated
+            cleaned.append(sweep.clean(record, (0,), None))
+        left_out = any_gated.left_out + look_alikes.left_out
+        self.left_out += left_out
+        return cleaned if left_out else records
 
     def withholds(self, value: Any, place: Place, keep: Sequence[str] | None) -> bool:
         if type(value) is str:  # records may be spelled out in it
@@ -88,13 +104,13 @@ class Sweep:
     def _holds_gated(self, data: Any) -> bool:
         if data is None:
             return False
-        inner = Sweep(self._rule, self._call, self._records)
+        inner = type(self)(self._rule, self._call, self._records)
         inner.clean([data], (0,), None)
         return bool(inner.left_out)
 
     @cached_property
     def _record_keys(self) -> set[str]:
-        return set().union(*self._records[:_SAMPLE])
+        return keys_of(self._records)
 
     def _is_record(self, value: Record) -> bool:
         if has_gated_field(self._rule, value):
@@ -112,3 +128,22 @@ class Sweep:
             except Exception:  # a gate that cannot read it has not let it pass
                 return False
         return True
+
+
+class _LookAlikeSweep(Sweep):
+    """An issue's author has a `url` too, and is no record for all that."""
+
+    def _is_record(self, value: Record) -> bool:
+        is_alike = len(value) > 1 and share_of_keys(value, self._record_keys) >= _ALIKE
+        return is_alike and has_gated_field(self._rule, value)
+
+
+def _may_hold_others(records: Records, fields: Sequence[str]) -> bool:
+    """Spares most results a walk through every record."""
+    if not all(map(contains, records, repeat(fields[0].partition(".")[0]))):
+        return True
+    kinds = set(map(type, chain.from_iterable(map(dict.values, records))))
+    if kinds.isdisjoint((dict, list)):
+        return False
+    text = dump(records)
+    return any(text.count(dump(field.rpartition(".")[2]) + b":") > len(records) for field in fields)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sieveline.records.fields import lookup
 from sieveline.records.intake import Records
 from sieveline.records.strings import Place, strings_in
+from sieveline.shaping.compose import Replaced
 from sieveline.shaping.envelope import Envelope, Slot, SlotKind, entries_of, holds_slot
 from sieveline.shaping.rule import Rule
 from sieveline.shaping.shrink import Omission
@@ -22,6 +23,7 @@ class Leftover(NamedTuple):
     ids: Records | None = None  # for records that have yet to pass the stages from the budget on
     text: str | None = None
     spans: Sequence[Span] = ()
+    replaced: Replaced = Replaced()
 
     def size(self) -> int:
         return len(dump(self.envelope.records)) if self.text is None else len(self.text)
@@ -43,7 +45,8 @@ class Leftover(NamedTuple):
             records=[self.envelope.records[position] for position in positions],
             sources=[self.envelope.sources[position] for position in positions],
         )
-        return Leftover(envelope, self.ids and [self.ids[position] for position in positions])
+        ids = self.ids and [self.ids[position] for position in positions]
+        return Leftover(envelope, ids, replaced=self.replaced.only(positions))
 
 
 def leftovers_of(final: Final, envelope: Envelope, rule: Rule) -> list[Leftover]:
@@ -63,7 +66,7 @@ def leftovers_of(final: Final, envelope: Envelope, rule: Rule) -> list[Leftover]
         record if record is named[at] else {field: lookup(named[at], field) for field in fields}
         for at, record in final.over_budget.items()
     ]
-    return [*leftovers, Leftover(rest, ids)]
+    return [*leftovers, Leftover(rest, ids, replaced=final.replaced.only(final.over_budget))]
 
 
 def from_omission(omission: Omission, envelope: Envelope) -> Leftover:

@@ -10,15 +10,23 @@ from sieveline.records.fields import all_are, has_field
 from sieveline.records.parsing import json_lines_in
 from sieveline.records.strings import Place
 from sieveline.results.model import OTHER_TEXT, SUMMARY, Parts, ToolResult
-from sieveline.shaping.envelope import Entries, Envelope, Slot, SlotKind, children, entries_of
-from sieveline.shaping.gates import has_gated_field, hides_records
+from sieveline.shaping.envelope import (
+    MOST_LISTS,
+    Entries,
+    Envelope,
+    Slot,
+    SlotKind,
+    children,
+    entries_of,
+    holds_slot,
+)
+from sieveline.shaping.gates import has_gated_field, hides_records, keys_of, share_of_keys
 from sieveline.shaping.outside import safe_name
 from sieveline.shaping.rule import Rule
 from sieveline.tokens.json_text import dump
 
 _MOST_PATHS_NAMED = 10
 _MOST_PARTS_BESIDE = 8  # more than so many parts are a list
-_MOST_LISTS = 8  # an object with more is not an envelope
 
 
 class UnexpectedShape(Exception):
@@ -67,7 +75,7 @@ class _Taker:
 
     def at_path(self, value: Any, path: str, name: str) -> Any:
         if type(value) is list:
-            items = [self.at_path(item, path, name) for item in value]
+            items = self._in_groups(value, path, name)
             return value if all(map(is_, items, value)) else items
         if type(value) is not dict:
             return value
@@ -80,6 +88,16 @@ class _Taker:
             inner = self.at_path(value[head], rest, name)
             return value if inner is value[head] else {**value, head: inner}
         return value
+
+    def _in_groups(self, groups: list[Any], path: str, name: str) -> list[Any]:
+        """A group goes with its records, so one without any stays in the frame, like other data."""
+        records = self.lists[name].records
+        taken, items = [], []
+        for group in groups:
+            count = len(records)
+            taken.append(self.at_path(group, path, name))
+            items.append(taken[-1] if len(records) > count else group)
+        return items if records else [*taken[:1], *groups[1:]]
 
 
 def _take_at_paths(taker: _Taker, result: ToolResult, rule: Rule) -> tuple[Parts, int | None]:
@@ -97,13 +115,27 @@ def _take_at_paths(taker: _Taker, result: ToolResult, rule: Rule) -> tuple[Parts
     if result.parts and not taker.paths_found:
         wanted = " or ".join(map(repr, rule.records))
         raise UnexpectedShape(f"it has no list at {wanted}; {_what_it_has(result, rule)}")
-    for index, part in result.parts.items():  # a further block may go on with the list
-        is_unread = frame[index] is part and result.kinds.get(index) is None
-        if is_unread and type(part) is list and _is_list_of_records(part):
-            frame[index] = taker.collection(part, rule.records[0])
-        elif is_unread and type(part) is str and (lines := json_lines_in(part)):
-            frame[index] = taker.slot("lines", lines, rule.records[0])
+    if len(frame) > 1 or type(next(iter(frame.values()), None)) is list:
+        for index in sorted(frame.keys() - result.kinds.keys()):
+            frame[index] = _take_further(taker, frame[index], rule.records[0])
     return frame, notice_part
+
+
+def _take_further(taker: _Taker, part: Any, name: str) -> Any:
+    """Further blocks may go on with the list: as a list, as JSON Lines, or a record in each."""
+    keys = keys_of(taker.lists[name].records)
+
+    def take_if_record(value: Any) -> Any:
+        is_record = type(value) is dict and share_of_keys(value, keys) > 0.5
+        return taker.slot("one", [value], name) if is_record and not holds_slot(value) else value
+
+    if type(part) is str and (lines := json_lines_in(part)):
+        return taker.slot("lines", lines, name)
+    if type(part) is not list:
+        return take_if_record(part)
+    if holds_slot(part):
+        return list(map(take_if_record, part))
+    return taker.collection(part, name) if _is_list_of_records(part) else part
 
 
 def _take_parts(taker: _Taker, result: ToolResult, rule: Rule) -> Parts:
@@ -131,13 +163,17 @@ def _take_largest(taker: _Taker, parts: Parts) -> Parts:
     part = parts[index]
     if type(part) is list:
         return {**parts, index: taker.slot("list", part)}
-    lists = dict(islice(_long_lists(part, (index,)), _MOST_LISTS + 1))
-    if not 0 < len(lists) <= _MOST_LISTS or 2 * sum(map(_size, lists.values())) < _size(part):
+    lists = dict(islice(_long_lists(part, (index,)), MOST_LISTS + 1))
+    sizes = {place: _size(items) for place, items in lists.items()}
+    if not 0 < len(lists) <= MOST_LISTS or 2 * sum(sizes.values()) < _size(part):
         return {**parts, index: taker.slot("one", [part])}
 
+    largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    slots = {place: taker.slot("list", lists[place], place) for place in largest_first}
+
     def take(value: Any, place: Place) -> Any:
-        if place in lists:
-            return taker.slot("list", value, place)
+        if place in slots:
+            return slots[place]
         if type(value) is not dict:
             return value
         taken = [take(item, inner) for inner, item in children(value, place)]
@@ -212,5 +248,5 @@ def _what_it_has(result: ToolResult, rule: Rule) -> str:
         return "it is plain text or a single value"
     words, found = "it has lists at", list(islice(lists_in(part, (0,)), _MOST_PATHS_NAMED))
     if not found:
-        words, found = "it has no list, only", list(islice(children(part, (0,)), _MOST_PATHS_NAMED))
+        words, found = "its fields are", list(islice(children(part, (0,)), _MOST_PATHS_NAMED))
     return f"{words}: {', '.join(safe_name(rule, place) for place, _ in found) or 'nothing'}"

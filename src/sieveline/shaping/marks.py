@@ -1,8 +1,11 @@
 """Refuses a tool call that would write back a mark that we sent in place of text."""
 
+import html
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
+from urllib.parse import unquote
 
 from sieveline.engine.account import Account
 from sieveline.engine.recorder import Recorder
@@ -13,6 +16,18 @@ from sieveline.shaping.shape import record_step
 from sieveline.stages.marks import ANY_MARK
 
 MOST_MARKS = 100_000
+
+HOLDS_MARK = (
+    "The tool was not called. Its arguments hold {}, a mark that stood in an earlier result for "
+    "text that you were not shown, and writing it would destroy that text. Edit around the mark: "
+    "change only the parts that you need to, and leave the mark out of the arguments."
+)
+HOLDS_PART = (
+    "The tool was not called. Its arguments hold JSON of which you were shown only a part, and "
+    "writing it would destroy the rest. Edit in place: change only the parts that you need to."
+)
+
+_BACKSLASH_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))?")
 
 
 class SentMarks:
@@ -37,23 +52,28 @@ class SentMarks:
         if not self._marks:
             return []
         texts = strings_in(call.arguments, keys=True)
-        found = [mark for text in texts for mark in ANY_MARK.findall(text)]
+        found = [mark for text in texts for mark in _marks_however_escaped(text)]
         return [mark for mark in found if (call.client, mark) in self._marks]
 
 
-def refuse(rule: Rule, call: Call, marks: list[str]) -> str:
-    """Records the refusal as a run, and gives the words for the model."""
-    words = (
-        f"The tool was not called. Its arguments hold {marks[0]}, a mark that stood in an "
-        "earlier result for text that you were not shown, and writing it would destroy that "
-        "text. Edit around the mark: change only the parts that you need to, and leave the "
-        "mark out of the arguments."
-    )
+def _marks_however_escaped(text: str) -> list[str]:
+    """A model escapes what it writes, as for JSON, Markdown, a shell, HTML or a URL."""
+
+    def character(escape: re.Match[str]) -> str:
+        digits = escape[1] or escape[2]
+        return chr(int(digits, 16)) if digits else ""
+
+    if not any(word in text for word in ("redacted", "withheld", "omitted")):
+        return []
+    unescaped = html.unescape(unquote(_BACKSLASH_ESCAPE.sub(character, text)))
+    return ANY_MARK.findall(text) + ANY_MARK.findall(unescaped)
+
+
+def record_refusal(rule: Rule, call: Call, words: str) -> None:
     with Recorder(rule.info, tool=call.tool) as recorder:
-        refused = [{"marks": len(marks)}]
+        refused = [{"call": call.tool}]
         recorder.admit(refused)
         account = Account()
         account.keep([False], "writes_mark")
         record_step(recorder, "refusal", account, refused)
         recorder.deliver_texts([words])
-    return words

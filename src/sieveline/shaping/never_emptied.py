@@ -50,7 +50,7 @@ def _keeping_one(
     first = as_sent(records[0])
     room = budget.max_tokens - RECORD_OVERHEAD
     while room > 0:
-        cut = Shrinker(budget.count, budget.query, quotes_text=True).shrink(first, room, (0,))
+        cut, _ = Shrinker(budget.count, budget.query, quotes_text=True).cut(first, room, (0,))
         spent = price(cut, budget.count)
         if cut and spent <= budget.max_tokens:
             if account:

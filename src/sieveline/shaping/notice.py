@@ -36,6 +36,7 @@ class Losses(NamedTuple):
     clipped: int  # records
     redacted: int  # values
     hits: Sequence[Hit]  # masked, or flagged where no flag shows
+    positions: Sequence[int]  # of the records that are shown
     left_out: Sequence[str]  # safe names, of the first so many
     left_out_count: int
     omissions: Sequence[Omission]
@@ -59,7 +60,7 @@ def notice(losses: Losses, offer: str | None, brief: bool) -> str | None:
     sentences = [*_records(losses), *_cuts(losses), *replaced]
     if is_over_budget or is_partial:
         sentences.append("Absence here proves nothing.")
-    if OVER_BUDGET in losses.withheld and losses.is_list:
+    if _cuts_a_list(losses):
         sentences.append("The tool's own cursor skips what was cut.")
     if is_over_budget or offer:
         sentences.append(offer or "Narrow the call for more.")
@@ -87,18 +88,23 @@ def withheld_by_reason(steps: Iterable[Step]) -> dict[str, int]:
 
 def fields_left_out(omissions: Iterable[Omission]) -> list[str]:
     """The names of the first few fields that the budget left no room for."""
-    objects = [found for found in omissions if type(found.rest) is dict and found.place]
+    objects = filter(_is_of_fields, omissions)
     places = (place for found in objects for place, _ in children(found.rest, found.place))
     return [place_name(place) for place, _ in zip(places, range(_MOST_NAMES), strict=False)]
+
+
+def _cuts_a_list(losses: Losses) -> bool:
+    if losses.is_list:
+        return OVER_BUDGET in losses.withheld
+    return any(type(omission.rest) is list for omission in losses.omissions)
 
 
 def _records(losses: Losses) -> list[str]:
     sentences = []
     excerpts = losses.has_excerpts
     if losses.withheld or excerpts or (losses.is_list and losses.total and losses.left_out):
-        total = max(
-            losses.total, losses.shown + sum(losses.withheld.values())
-        )  # a stage may add some
+        # A stage may have added records.
+        total = max(losses.total, losses.shown + sum(losses.withheld.values()))
         form = ", as excerpts" if excerpts else ""
         sentences.append(f"Showing {losses.shown} of {total} records{form}.")
     if losses.withheld:
@@ -109,16 +115,20 @@ def _records(losses: Losses) -> list[str]:
     return sentences
 
 
+def _is_of_fields(omission: Omission) -> bool:
+    return type(omission.rest) is dict and bool(omission.place)
+
+
 def _cuts(losses: Losses) -> list[str]:
     sentences: list[str] = []
     if not losses.omissions and not losses.left_out:
         return sentences
-    objects = [found for found in losses.omissions if type(found.rest) is dict and found.place]
+    objects = list(filter(_is_of_fields, losses.omissions))
     left_out = [*losses.left_out, *fields_left_out(objects)]
     if left_out:
         count = losses.left_out_count + sum(len(found.rest) for found in objects)
         sentences.append(f"Left out: {_listed(left_out, count)}.")
-    others = [found for found in losses.omissions if not any(found is o for o in objects)]
+    others = [found for found in losses.omissions if not _is_of_fields(found)]
     if others:
         amounts = [_amount(found) for found in others[:_MOST_NAMES]]
         sentences.append(f"Cut for the budget: {_listed(amounts, len(others))}.")
@@ -134,10 +144,10 @@ def _replacements(losses: Losses) -> list[str]:
     masked = [hit for hit in losses.hits if hit.action == "mask"]
     flagged = [hit for hit in losses.hits if hit.action == "flag"]
     if masked:
-        sentences.append(f"Masked as possible prompt injection: {_passages(masked)}.")
+        sentences.append(f"Masked as possible prompt injection: {_passages(masked, losses)}.")
         sentences.append("The rest is from the same source.")
     if flagged:
-        lines = _passages(flagged)
+        lines = _passages(flagged, losses)
         sentences.append(f"Flagged by the quarantine as possible prompt injection: {lines}.")
     return sentences
 
@@ -155,12 +165,15 @@ def _amount(omission: Omission) -> str:
     return _in_field(amount, place_name(omission.place))
 
 
-def _passages(hits: Iterable[Hit]) -> str:
+def _passages(hits: Iterable[Hit], losses: Losses) -> str:
+    numbers = {position: number for number, position in enumerate(losses.positions, 1)}
     places: dict[str, None] = {}
     for hit in hits:
         first, last = hit.lines or (1, 1)
-        lines = f"line {first}" if first == last else f"lines {first}-{last}"
-        places[_in_field(lines, hit.field)] = None
+        place = _in_field(f"line {first}" if first == last else f"lines {first}-{last}", hit.field)
+        if len(numbers) > 1 and hit.position is not None:
+            place += f" of record {numbers[hit.position]}"
+        places[place] = None
     return _listed(list(places), len(places))
 
 

@@ -64,7 +64,9 @@ def guarded(value: Any, guards: Sequence[Stage], account: Account) -> Any:
         record = value if type(value) is dict else {TEXT: value}
         [compiled] = guard.compile({})
         [changed] = compiled.apply([record], own)
-        account.hits += [hit._replace(position=None) for hit in own.hits]
+        wrapping = "" if record is value else f"{TEXT}."
+        for hit in own.hits:
+            account.hits.append(hit._replace(position=None, field=hit.field.removeprefix(wrapping)))
         if "redactions" in own.details:
             earlier = account.details.get("redactions", [])
             account.details["redactions"] = earlier + own.details["redactions"]
@@ -82,6 +84,8 @@ def safe_name(rule: Rule, place: Place) -> str:
         return guarded(key, rule.guards, Account()) is not key
 
     steps = [step for step in place if isinstance(step, tuple)]
+    if not steps:
+        return "other data"
     return place_name(tuple((index, None if is_caught(key) else key) for index, key in steps))
 
 

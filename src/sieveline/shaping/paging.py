@@ -27,6 +27,8 @@ from sieveline.shaping.shape import Outcome, record_delivery, record_step
 from sieveline.shaping.steps import Plan, apply_stages
 from sieveline.stages.budget import TRIM_TO_BUDGET
 from sieveline.stages.lines.pages import page_of, spans_of_lines
+from sieveline.stages.places import place_name
+from sieveline.stages.trim_lines import note_line_ranges
 from sieveline.tokens.counting import Tokenizer, active_tokenizer, scoped
 from sieveline.tokens.json_text import dump, to_json
 
@@ -51,6 +53,7 @@ class HeldResult(NamedTuple):
     rule: Rule
     call: Call
     tokenizer: Tokenizer
+    is_text: bool  # so its pages are too, though it spells JSON
     size: int
     expires: float
     everything: Sequence[Leftover]
@@ -79,7 +82,9 @@ class Pager:
         self._lock = threading.Lock()
         self.size = 0
 
-    def keep(self, handle: str, outcome: Outcome, rule: Rule, call: Call) -> None:
+    def keep(self, handle: str, outcome: Outcome, call: Call) -> None:
+        rule = outcome.rule
+        assert rule is not None
         size = sum(leftover.size() for leftover in outcome.leftovers)
         now = time.monotonic()
         held = HeldResult(
@@ -87,6 +92,7 @@ class Pager:
             rule,
             call._replace(arguments=rule.arguments_used(call.arguments)),
             active_tokenizer(),
+            type(outcome.sent.value) is str,
             size,
             now + self._lifetime,
             outcome.leftovers,
@@ -117,8 +123,9 @@ class Pager:
         except LookupError as nothing:
             return Outcome(form().withhold(nothing.args[0]))
         next_handle = new_handle()
+        codec = form("" if held.is_text else None)
         with scoped(tokenizer=held.tokenizer):
-            outcome = _page(held, waiting, after_run, form(), next_handle)
+            outcome = _page(held, waiting, after_run, codec, next_handle)
         with self._lock:
             if outcome.leftovers and handle in self._by_handle:
                 held.pages[next_handle] = outcome.leftovers, outcome.run_id
@@ -132,23 +139,33 @@ def _chosen(
     """Raises LookupError, with words for the model, if the arguments choose nothing."""
     lines, words = arguments.get("lines"), str(arguments.get("words") or "").strip()
     if lines:
-        texts = [leftover for leftover in (*waiting, *everything) if leftover.text is not None]
-        bounds = _LINE_RANGE.fullmatch(str(lines)[:64].strip("[] "))
-        if not texts or not bounds:
-            raise LookupError('lines takes a range such as "120-180", of a text that was cut.')
-        text = str(texts[0].text)
-        first = int(bounds[1])
-        last = int(bounds[3] or (len(text) if bounds[2] else first))
-        spans = spans_of_lines(text, first, last)
-        if not spans:
-            raise LookupError("The text has no such lines.")
-        return [texts[0]._replace(spans=spans)]
+        return _with_lines([*waiting, *everything], str(lines))
     if words:
         matches = list(filter(None, (leftover.with_words(words) for leftover in everything)))
         if not matches:
             raise LookupError("Nothing that was cut holds those words, in that order.")
         return matches
     return waiting
+
+
+def _with_lines(leftovers: Sequence[Leftover], lines: str) -> list[Leftover]:
+    """Those lines of each text that has them, the longest text first."""
+    by_text = {leftover.text: leftover for leftover in leftovers if leftover.text}
+    bounds = _LINE_RANGE.fullmatch(lines[:64].strip("[] "))
+    if not by_text:
+        raise LookupError("What was cut has no line numbers. Give words, or only the handle.")
+    if not bounds:
+        raise LookupError('lines takes a range such as "120-180".')
+    first, is_range, last = bounds.groups()
+    last = last or (MAX_BYTES if is_range else first)
+    found = []
+    for text in sorted(by_text, key=len, reverse=True):
+        spans = spans_of_lines(text, int(first), int(last))
+        if spans:
+            found.append(by_text[text]._replace(spans=spans))
+    if not found:
+        raise LookupError("The text has no such lines.")
+    return found
 
 
 def _page(
@@ -165,12 +182,15 @@ def _page(
         account.details["after_run"] = after_run
         record_step(recorder, "page", account, envelope.records)
         outside = Outside(envelope, None, Account(), is_changed=True)
-        offer = Offer(handle, is_page=True, has_more=len(waiting) > 1)
+        offer = Offer(handle, is_page=True, has_more=len(waiting) > 1, earlier=leftover.replaced)
         final = apply_stages(plan.from_first_budget(), rule, codec, outside, recorder, offer)
         record_delivery(recorder, final.sent)
     leftovers = leftovers_of(final._replace(over_budget={}), envelope, rule)
-    if final.over_budget:
-        leftovers.append(leftover.only(list(final.over_budget)))
+    rest = list(final.over_budget)
+    if len(rest) == len(envelope.records):  # a page that holds nothing would come again for ever
+        del rest[:1]
+    if rest:
+        leftovers.append(leftover.only(rest))
     if handle in (final.sent.notice or ""):
         leftovers += waiting[1:]
     return Outcome(final.sent, False, False, recorder.id, rule.fingerprint, leftovers)
@@ -193,10 +213,12 @@ def _next_lines(
         return count(to_json(page))
 
     assert account is not None and leftover.text is not None
-    is_in_json = len(leftover.envelope.place_of(0)) > 1
+    [place] = leftover.envelope.places_of([0])
+    is_in_json = len(place) > 1
     excerpt = page_of(leftover.text, leftover.spans, room, count_quoted if is_in_json else count)
     account.rewritten = True
-    account.details["lines"] = [list(lines) for lines in excerpt.kept_lines]
+    cut = TextCut(0, leftover.text, excerpt, place_name(place))
+    note_line_ranges(account, [cut])
     if excerpt.omitted:
-        account.cuts.append(TextCut(0, leftover.text, excerpt))
+        account.cuts.append(cut)
     return [{TEXT: excerpt.text}] if excerpt.text else []

@@ -37,6 +37,8 @@ class Outcome(NamedTuple):
     run_id: str = ""
     fingerprint: str = ""
     leftovers: Sequence[Leftover] = ()  # for later pages
+    received_texts: Sequence[str] = ()
+    rule: Rule | None = None  # as it was adapted to an error or an unexpected shape
 
 
 def shape(
@@ -118,7 +120,9 @@ def _shaped(
     offer = None if handle is None else Offer(handle)
     final = apply_stages(plan, rule, codec, outside, recorder, offer)
     leftovers = leftovers_of(final, outside.envelope, rule) if offer else ()
-    return Outcome(final.sent, result.is_error, leftovers=leftovers)
+    return Outcome(
+        final.sent, result.is_error, leftovers=leftovers, received_texts=codec.texts, rule=rule
+    )
 
 
 def _withheld(

@@ -1,27 +1,29 @@
 """Applies a rule's stages, with its last budget covering all that is sent."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sieveline.engine.account import Account
+from sieveline.engine.account import Account, TextCut
 from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.recorder import Recorder
 from sieveline.engine.run import OVER_BUDGET
 from sieveline.records.intake import Record, Records
 from sieveline.results.model import Codec, Encoded
-from sieveline.shaping.compose import Composer, Offer
-from sieveline.shaping.draft import Budget, Draft, Omissions, text_cuts
+from sieveline.shaping.compose import Composer, Offer, Replaced
+from sieveline.shaping.draft import Budget, Draft, within
 from sieveline.shaping.envelope import Envelope
 from sieveline.shaping.fit import Fitted, fit
 from sieveline.shaping.notice import fields_left_out
 from sieveline.shaping.outside import Outside
 from sieveline.shaping.rule import Call, Rule
-from sieveline.shaping.shrink import Omission
+from sieveline.shaping.shrink import Omission, Shrinker
 from sieveline.stages.budget import note_budget
 from sieveline.stages.places import place_name
+from sieveline.stages.trim_lines import note_line_ranges
 from sieveline.tokens.counting import active_tokenizer
 
-_MOST_AUDITED = 50  # cuts in a step, and line ranges in a cut
+_SMALLEST_PAGE = 48  # tokens; in fewer, the offer of a page leaves no room for the page
+_NOTICE_AND_FRAME = 120  # tokens
 
 
 class Plan(NamedTuple):
@@ -41,33 +43,37 @@ class Plan(NamedTuple):
 class Final(NamedTuple):
     sent: Encoded
     over_budget: dict[int, Record]  # by position, as they came to the first budget
-    omissions: Sequence[Omission]  # those that later pages may show
+    omissions: Sequence[Omission] = ()  # those that later pages may show
+    replaced: Replaced = Replaced()  # before the first budget
 
 
 def apply_stages(
     plan: Plan, rule: Rule, codec: Codec, outside: Outside, recorder: Recorder, offer: Offer | None
 ) -> Final:
     stages, budgets = plan
-    envelope = outside.envelope
     first, last = min(budgets, default=len(stages)), max(budgets, default=None)
-    if offer and len(budgets) < len(stages) - first:
-        offer = offer._replace(has_texts=False)
+    if offer:
+        offer = _as_it_can_be_kept(offer, plan)
 
     def composer() -> Composer:
         return Composer(rule, codec, outside, recorder.steps, offer)
 
-    records = envelope.records
+    records = outside.envelope.records
     for stage in stages[:first]:
         records = recorder.step(stage, records)
-    draft = at_budget = Draft(envelope.frame, records, recorder.positions)
+    steps_before_budget = len(recorder.steps)
+    draft = at_budget = Draft(outside.envelope.frame, records, recorder.positions)
     fitted = None
     for index, stage in enumerate(stages[first:], first):
+        fitted = None
         if index == last:
             fitted = _fit_step(recorder, stage, draft, budgets[index], composer())
             draft = fitted.draft
+        elif index in budgets:
+            draft = _early_budget_step(recorder, plan, index, draft, outside.envelope)
         else:
-            fitted = None
-            draft = _plain_step(recorder, stage, draft, envelope)
+            records = recorder.step(stage, draft.records)
+            draft = draft.after_step(records, recorder.positions)
     tokens = None
     if fitted is None:
         sent = composer().compose(draft)
@@ -81,23 +87,38 @@ def apply_stages(
         draft, sent, tokens = fitted
     recorder.count_after(tokens if sent.is_changed else None)
     if offer is None or offer.handle not in (sent.notice or ""):
-        return Final(sent, {}, ())
-    return Final(sent, _over_budget(at_budget, recorder), offer.omissions(draft))
+        return Final(sent, {})
+    replaced = Replaced.by(recorder.steps[:steps_before_budget])
+    return Final(sent, _over_budget(at_budget, recorder), offer.omissions(draft), replaced)
 
 
-def _plain_step(
-    recorder: Recorder, stage: CompiledStage, draft: Draft, envelope: Envelope
+def _as_it_can_be_kept(offer: Offer, plan: Plan) -> Offer | None:
+    stages, budgets = plan
+    if budgets[max(budgets)].max_tokens < _SMALLEST_PAGE:
+        return None
+    ends_with_budgets = min(budgets) + len(budgets) == len(stages)
+    return offer if ends_with_budgets else offer._replace(has_texts=False)
+
+
+def _early_budget_step(
+    recorder: Recorder, plan: Plan, index: int, before: Draft, envelope: Envelope
 ) -> Draft:
-    omissions = list(draft.omissions)
+    """A budget before the last covers only the records."""
+    budget, draft = plan.budgets[index], before
+    left_by_last = plan.budgets[max(plan.budgets)].max_tokens - _NOTICE_AND_FRAME
+    shrinker = Shrinker(budget.count, budget.query, quotes_text=True)
 
-    def apply(records: Records, account: Account | None) -> Records:
-        output = stage.apply(records, account)
-        if account:
-            omissions.extend(text_cuts(account, draft.positions, envelope))
-        return output
+    def apply(_: Records, account: Account | None) -> Records:
+        nonlocal draft
+        draft = within(before, budget, budget.max_tokens, envelope, shrinker)
+        if len(draft.omissions) > len(before.omissions) and 0 < left_by_last < budget.max_tokens:
+            # A text that was cut twice would have marks with false line numbers.
+            draft = within(before, budget, left_by_last, envelope, shrinker)
+        _note_cuts(account, before, draft)
+        return draft.records
 
-    records = recorder.step(stage._replace(apply=apply), draft.records)
-    return Draft(draft.frame, records, recorder.positions, omissions, 0, None, *draft[-2:])
+    records = recorder.step(CompiledStage(plan.stages[index].name, apply), before.records)
+    return draft.after_step(records, recorder.positions)
 
 
 def _fit_step(
@@ -109,11 +130,9 @@ def _fit_step(
         assert account is not None
         fitted = fit(draft, budget, composer)
         outcomes.append(fitted)
-        if fitted.draft.account:
-            account.adopt(fitted.draft.account)
+        _note_cuts(account, draft, fitted.draft)
         is_emptied = bool(records) and not fitted.draft.records
         note_budget(account, budget.max_tokens, fitted.tokens, is_emptied)
-        _note_cuts(account, fitted.draft.omissions[len(draft.omissions) :])
         return fitted.draft.records
 
     recorder.step(CompiledStage(stage.name, apply), draft.records)
@@ -127,23 +146,22 @@ def _over_budget(at_budget: Draft, recorder: Recorder) -> dict[int, Record]:
     return {position: record for position, record in pairs if position in cut}
 
 
-def _note_cuts(account: Account, omissions: Omissions) -> None:
+def _note_cuts(account: Account | None, before: Draft, after: Draft) -> None:
+    assert account is not None
+    if after.account:
+        account.adopt(after.account)
+    omissions = after.omissions[len(before.omissions) :]
     if not omissions:
         return
-    account.details["cuts"] = [_audited(*found) for found in omissions[:_MOST_AUDITED]]
-    left_out = fields_left_out(omission for _, omission in omissions)
-    if left_out:
+    index_of = {position: index for index, position in enumerate(before.positions)}
+    texts = [
+        TextCut(-1 if position is None else index_of[position], rest, excerpt, place_name(place))
+        for position, (place, rest, excerpt) in omissions
+        if excerpt
+    ]
+    note_line_ranges(account, texts)
+    others = [omission for _, omission in omissions if not omission.excerpt]
+    if others:
+        account.details["items_cut"] = sum(len(omission.rest) for omission in others)
+    if left_out := fields_left_out(others):
         account.details["left_out"] = left_out
-
-
-def _audited(position: int | None, omission: Omission) -> dict[str, Any]:
-    facts: dict[str, Any] = {"position": position, "field": place_name(omission.place)}
-    excerpt = omission.excerpt
-    if excerpt is None:
-        return {**facts, "items": len(omission.rest)}
-    return {
-        **facts,
-        "lines": excerpt.total_lines,
-        "kept": [list(lines) for lines in excerpt.kept_lines[:_MOST_AUDITED]],
-        "cut": [list(lines) for lines in excerpt.cut_lines[:_MOST_AUDITED]],
-    }

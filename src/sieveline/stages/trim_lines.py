@@ -130,7 +130,9 @@ class _Trimmer:
 
     def _cut(self, text: _Text, share: int) -> TextCut:
         excerpt = trim_text(text.text, share, self._count, self._query)
-        return TextCut(text.record, text.text, excerpt, _path(text.field, text.place))
+        keys = () if text.field == EVERY_STRING else text.field.split(".")
+        place = (*enumerate(keys), *text.place)
+        return TextCut(text.record, text.text, excerpt, _path(text.field, text.place), place)
 
     def _with_cuts(self, records: Records, cuts: Sequence[TextCut]) -> Records:
         by_record: dict[int, dict[str, str]] = {}
@@ -165,6 +167,12 @@ def _path(field: str, place: Place) -> str:
     return field
 
 
+def note_line_ranges(account: Account, cuts: Sequence[TextCut]) -> None:
+    if cuts:
+        listed = [_described(cut) for cut in cuts[:_LISTED_TEXTS]]
+        account.details.update(texts_trimmed=len(cuts), line_ranges=listed)
+
+
 def _described(cut: TextCut) -> dict[str, Any]:
     kept, left_out = cut.excerpt.kept_lines, cut.excerpt.cut_lines
     return {
@@ -189,9 +197,7 @@ def _build(
             account.changed("trimmed", sorted({cut.record for cut in cuts}))
             account.cuts += cuts
             note_budget(account, max_tokens, spent, emptied=bool(records) and not output)
-            if cuts:
-                listed = [_described(cut) for cut in cuts[:_LISTED_TEXTS]]
-                account.details.update(texts_trimmed=len(cuts), line_ranges=listed)
+            note_line_ranges(account, cuts)
         return output
 
     return apply

@@ -16,7 +16,6 @@ from sieveline.tokens.containers import MAX_DEPTH, contents, has_own_text, too_d
 from sieveline.tokens.tables import distinct_names
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-_INDENT = re.compile(r"(?<=\n) +")
 _WITHOUT_WORDS = (Number, date, time, bytes, bytearray)
 _LEAVES = frozenset({str, int, float, bool, type(None)})
 _WORTH_COPYING = 1 << 16  # bytes
@@ -65,11 +64,6 @@ def _as_written(value: Any) -> orjson.Fragment:
 
 def to_json(value: Any) -> str:
     return _dump(value).decode()
-
-
-def to_indented_json(value: Any, indent: str) -> str:
-    in_twos = orjson.dumps(with_leaves(value, _leaf_for_orjson), _as_written, orjson.OPT_INDENT_2)
-    return _INDENT.sub(lambda spaces: indent * (len(spaces[0]) // 2), in_twos.decode())
 
 
 def is_written_as(value: Any, text: str) -> bool:

@@ -1,0 +1,112 @@
+"""Recognises a call that would write a JSON file back with only the part that we sent of it.
+
+JSON that is cut stays valid JSON, so it has no mark to look for.
+"""
+
+import re
+import threading
+from collections.abc import Hashable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sieveline.records.parsing import json_in, json_lines_in
+from sieveline.results.model import NOTICE_KEY
+from sieveline.shaping.rule import Call
+from sieveline.shaping.shape import Outcome
+from sieveline.tokens.json_text import to_json
+
+_MOST_REMEMBERED = 200
+_LONGEST_NAME = 4096
+_HEAD, _TAIL = 1 << 16, 200  # characters that are compared
+_OPENING = re.compile(r"[\s\ufeff]*([\[{])")
+_WORD = re.compile(
+    r"\\u....|[^\x00-\x7f]|\\.|(\w+)", re.ASCII
+)  # writers differ in what they escape
+
+
+class PartialCopy(NamedTuple):
+    client: Hashable
+    names: set[str]  # by which the call that read it may have named a file
+    sent: str
+    separators: int  # in the whole
+    tail: str | None  # of the whole, if the model can page to it
+
+    def is_in(self, text: str) -> bool:
+        if _opening(text) != _opening(self.sent) or not (json_in(text) or json_lines_in(text)):
+            return False
+        written, sent = _phrases(text), _phrases(self.sent)
+        has_the_end = self.tail is not None and _phrases(self.tail) <= written
+        if has_the_end and _separators(text) >= self.separators:
+            return False
+        return 2 * len(sent & written) > len(sent)
+
+
+class PartialCopies:
+    """The newest of them. Threads can share it."""
+
+    def __init__(self) -> None:
+        self._by_call: dict[Hashable, PartialCopy] = {}
+        self._lock = threading.Lock()
+
+    def note(self, outcome: Outcome, call: Call) -> None:
+        copy = _copy_in(outcome, call)
+        if copy is None and not self._by_call:
+            return
+        key = call.client, call.tool, repr(short_arguments(call.arguments))
+        with self._lock:
+            self._by_call.pop(key, None)
+            if copy:
+                self._by_call[key] = copy
+            if len(self._by_call) > _MOST_REMEMBERED:
+                del self._by_call[next(iter(self._by_call))]
+
+    def found_in(self, call: Call) -> bool:
+        """To pass a part on is harmless, so the call must also name what the reading one did."""
+        with self._lock:
+            copies = [copy for copy in self._by_call.values() if copy.client == call.client]
+        texts = [value for value in call.arguments.values() if type(value) is str]
+        names = _names(call)
+        named = [copy for copy in copies if copy.names & names or not copy.names]
+        return any(copy.is_in(text) for copy in named for text in texts)
+
+
+def short_arguments(arguments: Mapping[str, Any]) -> dict[str, str | int]:
+    return {
+        name: value
+        for name, value in arguments.items()
+        if type(value) is int or (type(value) is str and len(value) <= _LONGEST_NAME)
+    }
+
+
+def _copy_in(outcome: Outcome, call: Call) -> PartialCopy | None:
+    if not outcome.sent.notice or len(outcome.received_texts) != 1:
+        return None
+    [whole], sent = outcome.received_texts, outcome.sent.blocks[0]
+    if not _opening(whole) or not _opening(sent):
+        return None
+    separators = _separators(whole)
+    sent = sent.removesuffix(f',"{NOTICE_KEY}":{to_json(outcome.sent.notice)}}}')
+    if _separators(sent) >= separators:
+        return None
+    tail = whole[-_TAIL:].partition(",")[2] if outcome.leftovers else None
+    return PartialCopy(call.client, _names(call), sent[:_HEAD], separators, tail)
+
+
+def _names(call: Call) -> set[str]:
+    texts = [value for value in short_arguments(call.arguments).values() if isinstance(value, str)]
+    return {re.split(r"[/\\]", text)[-1] for text in texts}
+
+
+def _opening(text: str) -> str | None:
+    found = _OPENING.match(text)
+    return found[1] if found else None
+
+
+def _separators(text: str) -> int:
+    return text.count(",") + text.count(":")
+
+
+def _phrases(text: str) -> set[tuple[str, str]]:
+    """Pairs of neighbouring words, which outlast another layout and a few edits."""
+    words = list(filter(None, _WORD.findall(text)))
+    return set(pairwise(words))
