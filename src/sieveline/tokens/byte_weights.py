@@ -21,7 +21,6 @@ _CODES = bytes.maketrans(b"123456789[]", b"000000000,,")
 
 _HASH_FACTOR = np.array(0x9E3779B1, np.uint32)
 _HASH_SHIFT = np.array(16, np.uint32)
-_NOTHING = np.array(0, np.int8)
 _BY_PAIR, _BY_HASH = np.frombuffer(zlib.decompress(TABLES.read_bytes()), np.int8).reshape(2, -1)
 
 
@@ -40,7 +39,9 @@ def entries(codes: bytes) -> tuple[NDArray[np.uint16], NDArray[np.uint32]]:
 
 def _weights(codes: bytes) -> NDArray[np.int8]:
     pairs, hashes = entries(codes)
-    weights: NDArray[np.int8] = np.maximum(_BY_PAIR.take(pairs) + _BY_HASH.take(hashes), _NOTHING)
+    weights: NDArray[np.int8] = _BY_PAIR.take(pairs, mode="wrap")  # the quickest check of bounds
+    weights += _BY_HASH.take(hashes, mode="wrap")
+    np.maximum(weights, np.zeros(len(weights), np.int8), out=weights)  # a scalar 0 is far slower
     return weights
 
 

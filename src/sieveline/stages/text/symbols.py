@@ -75,7 +75,9 @@ def as_letters(symbols: Array) -> Array:
 def as_words(symbols: Array) -> Array:
     """`as_letters`, with the scripts without spaces blanked too."""
     letters: Array = symbols & 2 * _SPACELESS - 1
-    return np.minimum(letters, ord(BLANK), out=letters)
+    blanks = np.empty_like(letters)  # a scalar would be several times slower
+    blanks.fill(ord(BLANK))
+    return np.minimum(letters, blanks, out=letters)
 
 
 def _joined(texts: Sequence[str], padding: str) -> str:
