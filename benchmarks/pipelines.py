@@ -91,7 +91,7 @@ def _measure(data, cases, options):
             for kind in options.kinds:
                 timings = []
                 for long in False, True:
-                    calls = rounds.inputs(data, kind, long, setting, options.held_out)
+                    calls = rounds.inputs(data, kind, long, setting, pairs, options.held_out)
                     timings.append(rounds.timed(pairs, calls, setting, options.clock, flush))
                 for case in sharing:
                     results[case][kind] = min(_result(case, timing) for timing in timings)

@@ -26,14 +26,24 @@ class Setting(NamedTuple):
     everything_on: bool = False
 
 
-def inputs(data, kind, long, setting, held_out):
-    """The JSON text and the question of each round, the warm-up's first."""
+def inputs(data, kind, long, setting, pairs, held_out):
+    """For each round, the warm-up's first: a question, and each contender's records as JSON.
+
+    The screen learns a text as it reads it, so no two of our contenders get the same batch.
+    contexel gets the pipeline's.
+    """
+    owners = {name: name.replace("contexel", "pipeline") for pair in pairs for name in pair}
     warm_up = 0 if setting.new_process else WARM_UP_ROUNDS[setting.size]
-    seeds = [f"{long} {setting} {number}" for number in range(warm_up + setting.rounds)]
-    return [
-        (hits(data, setting.size, seed, kind, held_out), question(data, kind, seed, long, held_out))
-        for seed in seeds
-    ]
+    calls = []
+    for number in range(warm_up + setting.rounds):
+        seed = f"{long} {setting} {number}"
+        batches = {
+            owner: hits(data, setting.size, f"{seed} {owner}", kind, held_out)
+            for owner in set(owners.values())
+        }
+        by_name = {name: batches[owner] for name, owner in owners.items()}
+        calls.append((question(data, kind, seed, long, held_out), by_name))
+    return calls
 
 
 def telemetry(setting):
@@ -74,11 +84,11 @@ def _take_turns(names, calls, cold, clock):
     swept = bytearray(b"x") * (SWEPT_BYTES if cold else 0)
     gc.collect()
     gc.freeze()  # or the collector's cost would depend on what ran before
-    for number, (text, asked) in enumerate(calls):
+    for number, (asked, batches) in enumerate(calls):
         for name in names if number % 2 else reversed(names):
             call = CONTENDERS[name](asked)
             swept.find(b"y")
-            records = json.loads(text)  # a tool's result is always fresh in the caches
+            records = json.loads(batches[name])  # a tool's result is always fresh in the caches
             start = clock()
             call(records)
             seconds[name].append(clock() - start)
