@@ -21,12 +21,23 @@ def passage_around(text: str, marker: Span) -> Span:
     first, last = _without_outer_space(text, marker)
     start = _paragraph_start(text, first)
     end = _paragraph_end(text, last)
-    if end - start > MOST_CHARACTERS or text.count("\n", start, end) >= MOST_LINES:
+    if _is_long(text, start, end):
         start = max(start, _bound_before(text, first))
         end = min(end, _bound_after(text, last))
     if text.startswith("\r\n", end - 1):
         end -= 1
     return start, max(end, last)
+
+
+def is_in_short_paragraph(text: str, span: Span) -> bool:
+    """If so, any marker in `span` costs the same passage."""
+    first, last = _without_outer_space(text, span)
+    end = _paragraph_end(text, first)
+    return last <= end and not _is_long(text, _paragraph_start(text, first), end)
+
+
+def _is_long(text: str, start: int, end: int) -> bool:
+    return end - start > MOST_CHARACTERS or text.count("\n", start, end) >= MOST_LINES
 
 
 def _without_outer_space(text: str, span: Span) -> Span:

@@ -8,12 +8,18 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from sieveline.stages.marks import MASK
 from sieveline.stages.screen.exceptions import Exceptions
-from sieveline.stages.screen.paragraphs import CHARACTERS_BEFORE, Span, passage_around
+from sieveline.stages.screen.paragraphs import (
+    CHARACTERS_BEFORE,
+    Span,
+    is_in_short_paragraph,
+    passage_around,
+)
 from sieveline.stages.screen.search import Scan
 
 _FIRST_WINDOW = 2_048  # characters
@@ -84,6 +90,7 @@ class _Search:
         self.passages: set[Passage] = set()
         # Passages to withhold. Of an allowed one only the marker, so that it shields no other.
         self._settled: list[Span] = []
+        self._rules_by_span: dict[Span, list[str]] = {}
 
     def look_through(self, window: int, in_context: bool) -> None:
         """Settles each marker that is at most a quarter of `window` long."""
@@ -91,15 +98,18 @@ class _Search:
         done = 0
         while batch := list(islice(windows, _BATCH // window + 1)):
             hits = self._scan([self._text[start:end] for start, end in batch])
-            for index in dict(hits):
+            for index, found in groupby(hits, itemgetter(0)):
                 start, end = batch[index]
+                self._rules_by_span[start, end] = [rule for _, rule in found]
                 done = max(done, start)
                 while done < end and self._rules(done, end):
                     done = self._settle_first(done, end, in_context)
 
     def remaining_rules(self) -> set[str]:
-        mark = "" if self._scan([MASK]) else MASK  # a user's rule may match the mark's own words
-        return {rule for _, rule in self._scan([masked(self._text, self._settled, mark)])}
+        hits = self._scan([masked(self._text, self._settled)])
+        if hits and self._scan([MASK]):  # a user's rule may match the mark's own words
+            hits = self._scan([masked(self._text, self._settled, "")])
+        return {rule for _, rule in hits}
 
     def described(self, span: Span, rules: Iterable[str]) -> list[Passage]:
         if not rules:
@@ -129,10 +139,7 @@ class _Search:
 
     def _settle_first(self, start: int, end: int, in_context: bool) -> int:
         """Settles the first marker of a span that hits, and returns where to go on from."""
-        line_starts = [found.end() for found in _LINE_BREAK.finditer(self._text, start, end - 1)]
-        marker = self._narrowed([start, *line_starts, end])
-        if marker[1] - marker[0] > CHARACTERS_BEFORE:
-            marker = self._narrowed(range(marker[0], marker[1] + 1))
+        marker = self._first_marker(start, end)
         span = passage_around(self._text, marker)
         rules = self._rules(*span)
         if not rules and in_context:  # it hit only because it was cut off from its context
@@ -146,6 +153,16 @@ class _Search:
         self._settled.append(settled)
         return max(settled[1], marker[1])
 
+    def _first_marker(self, start: int, end: int) -> Span:
+        """Narrowed by lines and then characters, only as far as its passage depends on it."""
+        if is_in_short_paragraph(self._text, (start, end)):
+            return start, end
+        line_starts = [found.end() for found in _LINE_BREAK.finditer(self._text, start, end - 1)]
+        start, end = self._narrowed([start, *line_starts, end])
+        if end - start > CHARACTERS_BEFORE:
+            return self._narrowed(range(start, end + 1))
+        return start, end
+
     def _narrowed(self, cuts: Sequence[int]) -> Span:
         """The first and shortest span between two of `cuts` that hits, as the whole does."""
         start = cuts[0]
@@ -158,4 +175,7 @@ class _Search:
         return bool(self._rules(start, end))
 
     def _rules(self, start: int, end: int) -> list[str]:
-        return [rule for _, rule in self._scan([self._text[start:end]])]
+        if (start, end) not in self._rules_by_span:
+            hits = self._scan([self._text[start:end]])
+            self._rules_by_span[start, end] = [rule for _, rule in hits]
+        return self._rules_by_span[start, end]
