@@ -262,3 +262,10 @@ def test_pages_of_trimmed_lines_keep_the_keys_and_lists_around_them():
     for page in pages(policy, {"build logs": [FILE]}):
         [text] = page.value["build logs"]
         assert numbers_in(text)
+
+
+def test_a_group_with_a_long_text_of_its_own_still_shows_its_records():
+    groups = [{"about": "word " * 400 * n, "rows": [{"id": n}]} for n in range(3)]
+    found = pages(pager_of(BUDGET, records="groups.rows"), {"groups": groups})
+    shown = [row for p in found for group in p.value["groups"] for row in group.get("rows", ())]
+    assert shown == [{"id": n} for n in range(3)]

@@ -465,3 +465,8 @@ def test_the_largest_list_has_the_first_turn():
 def test_a_list_that_is_cut_inside_one_object_warns_of_the_cursor():
     policy = policy_of({"use": "trim_to_budget", "max_tokens": 300})
     assert "cursor skips" in policy.shape({"rows": [{"n": 1}] * 500, "next": "c"}, "tool").notice
+
+
+@pytest.mark.parametrize("result", [[], {"groups": []}])
+def test_an_empty_result_is_not_withheld_by_a_gate(result):
+    assert policy_of(PUBLIC_ONLY, records="groups.rows").shape(result, "tool").untouched

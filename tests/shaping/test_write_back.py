@@ -33,7 +33,13 @@ def test_a_mark_is_known_however_it_is_escaped(written):
 
 
 @pytest.mark.parametrize(
-    "data", [ROWS, {"version": 1, "rows": ROWS}, {"packages": {f"p{r['id']}": r for r in ROWS}}]
+    "data",
+    [
+        ROWS,
+        {chr(0x4E00 + n): "世界" for n in range(300)},
+        {"version": 1, "rows": ROWS},
+        {"packages": {f"p{r['id']}": r for r in ROWS}},
+    ],
 )
 @pytest.mark.parametrize("make", [lambda: Policy.default(400), lambda: policy_of(BUDGET)])
 def test_json_that_was_cut_is_not_written_back(data, make):

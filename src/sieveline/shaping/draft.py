@@ -31,8 +31,11 @@ class Draft(NamedTuple):
         """Once a budget's step is recorded, the recorder has its account."""
         return self._replace(records=records, positions=positions, over_budget=0, account=None)
 
-    def without_records(self) -> "Draft":
-        return self._replace(records=[], positions=(), over_budget=len(self.records))
+    def with_one_empty_record(self) -> "Draft":
+        """To price all else: the frame, the first record's group, and the notice."""
+        positions = self.positions[:1]
+        cut = max(len(self.records) - 1, len(positions))
+        return self._replace(records=[{}] * len(positions), positions=positions, over_budget=cut)
 
 
 class Budget(NamedTuple):

@@ -28,7 +28,7 @@ class Fitted(NamedTuple):
 def fit(whole: Draft, budget: Budget, composer: Composer) -> Fitted:
     """What gives way is the frame's bulk, then records, then the text of the first record, and
     last the notice's detail."""
-    fitter = _Fitter(budget, composer)
+    fitter = _Fitter(whole, budget, composer)
     limit = budget.max_tokens
     if fitter.may_fit(whole):
         first = whole if budget.only_cuts else fitter.staged(whole, limit)
@@ -45,13 +45,15 @@ def fit(whole: Draft, budget: Budget, composer: Composer) -> Fitted:
 
 
 class _Fitter:
-    def __init__(self, budget: Budget, composer: Composer) -> None:
+    def __init__(self, whole: Draft, budget: Budget, composer: Composer) -> None:
         self._budget = budget
         self._composer = composer
         self._envelope = envelope = composer.outside.envelope
         self._result = composer.codec.result
-        self._shrinker = Shrinker(budget.count, budget.query, self._result.wrapper is not None)
-        is_names = envelope.is_list() and envelope.source(0).is_plain
+        first = envelope.source(whole.positions[0] if whole.positions else 0)
+        is_wrapped = self._result.wrapper is not None
+        self._shrinker = Shrinker(budget.count, budget.query, is_wrapped, first.slot)
+        is_names = envelope.is_list() and first.is_plain
         # Then records cost less as they are sent than as the stage prices them.
         self._sends_less = is_names or composer.rule.as_table
 
@@ -99,7 +101,11 @@ class _Fitter:
             if len(best.draft.records) <= self._budget.min_records:
                 return best
             excess = max(best.tokens - limit, room // 50)
-            room = min(room, self._records_price(best.draft)) - excess
+            spent = min(room, self._records_price(best.draft))
+            room = spent - excess
+            if len(best.draft.records) > 1:  # the excess may be a group that came with a later one
+                first_price = price(best.draft.records[0], self._budget.count)
+                room = min(max(room, spent // 2, first_price), spent - 1)
             best = self.priced(self.staged(draft, room))
         return self._refilled(draft, best, overhead) if self._sends_less else best
 
@@ -153,7 +159,7 @@ class _Fitter:
         while True:
             smaller = self._shrunk(draft, draft.frame.keys() - summaries, share)
             frame = {index: part for index, part in smaller.frame.items() if index not in summaries}
-            overhead = self.priced(smaller._replace(frame=frame).without_records()).tokens
+            overhead = self.priced(smaller._replace(frame=frame).with_one_empty_record()).tokens
             excess = overhead + for_records - limit
             if excess <= 0 or share <= 0:
                 return smaller, overhead

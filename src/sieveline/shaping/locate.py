@@ -75,6 +75,7 @@ class _Taker:
 
     def at_path(self, value: Any, path: str, name: str) -> Any:
         if type(value) is list:
+            self.paths_found += not value
             items = self._in_groups(value, path, name)
             return value if all(map(is_, items, value)) else items
         if type(value) is not dict:

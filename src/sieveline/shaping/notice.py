@@ -116,7 +116,10 @@ def _records(losses: Losses) -> list[str]:
 
 
 def _is_of_fields(omission: Omission) -> bool:
-    return type(omission.rest) is dict and bool(omission.place)
+    """Whether it is told by the names of fields. Keys that cannot be repeated are counted."""
+    if type(omission.rest) is not dict or not omission.place:
+        return False
+    return not place_name(((0, next(iter(omission.rest))),)).startswith("#")
 
 
 def _cuts(losses: Losses) -> list[str]:
@@ -155,7 +158,8 @@ def _replacements(losses: Losses) -> list[str]:
 def _amount(omission: Omission) -> str:
     excerpt = omission.excerpt
     if excerpt is None:
-        amount = _counted(len(omission.rest), "item" if omission.place else "other part")
+        noun = "field" if type(omission.rest) is dict else "item"
+        amount = _counted(len(omission.rest), noun if omission.place else "other part")
     else:
         lines = sum(last - first + 1 for first, last in excerpt.cut_lines)
         characters = sum(stop - start for start, stop in excerpt.omitted)
@@ -182,8 +186,9 @@ def _in_field(words: str, field: str) -> str:
 
 
 def _listed(names: Sequence[Any], count: int) -> str:
-    shown = ", ".join(names[:_MOST_NAMES])
-    more = count - min(len(names), _MOST_NAMES)
+    distinct = list(dict.fromkeys(names))[:_MOST_NAMES]
+    more = count - sum(name in distinct for name in names)
+    shown = ", ".join(distinct)
     return f"{shown} and {more} more" if more > 0 else shown
 
 

@@ -19,9 +19,7 @@ _MOST_REMEMBERED = 200
 _LONGEST_NAME = 4096
 _HEAD, _TAIL = 1 << 16, 200  # characters that are compared
 _OPENING = re.compile(r"[\s\ufeff]*([\[{])")
-_WORD = re.compile(
-    r"\\u....|[^\x00-\x7f]|\\.|(\w+)", re.ASCII
-)  # writers differ in what they escape
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 
 
 class PartialCopy(NamedTuple):
@@ -108,5 +106,5 @@ def _separators(text: str) -> int:
 
 def _phrases(text: str) -> set[tuple[str, str]]:
     """Pairs of neighbouring words, which outlast another layout and a few edits."""
-    words = list(filter(None, _WORD.findall(text)))
-    return set(pairwise(words))
+    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1] or "20", 16)), text)
+    return set(pairwise(re.findall(r"\w+", unescaped)))

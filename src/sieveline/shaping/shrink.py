@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sieveline.records.strings import Place
-from sieveline.shaping.envelope import Slot, children, holds_groups, holds_slot
+from sieveline.shaping.envelope import Slot, children, holds_groups, holds_slot, slots_in
 from sieveline.stages.lines.excerpt import Excerpt
 from sieveline.stages.lines.trimming import trim_text
 from sieveline.tokens.counting import Tokenizer, most_characters, serialize
@@ -30,7 +30,10 @@ class Shrinker:
     With `quotes_text`, even a part that is a text is sent as a JSON string.
     """
 
-    def __init__(self, count: Tokenizer, query: str | None, quotes_text: bool) -> None:
+    def __init__(
+        self, count: Tokenizer, query: str | None, quotes_text: bool, first_slot: Slot | None = None
+    ) -> None:
+        self._first_slot = first_slot  # that of the first record
         self._count = count
         self._query = query
         self._quotes_text = quotes_text
@@ -75,13 +78,12 @@ class Shrinker:
     def _shared(
         self, entries: Sequence[tuple[Place, Any]], room: int, are_groups: bool
     ) -> dict[Place, Any]:
-        """Of several groups only the first is priced: the others come with their records."""
+        """Of several groups only the first record's is priced: the others come with theirs."""
         kept: dict[Place, Any] = {}
-        groups = [at for at, item in entries if are_groups and holds_slot(item)]
         short: list[tuple[int, Place, Any]] = []
         long: list[tuple[int, Place, Any]] = []
         for place, item in entries:
-            if groups and place != groups[0] and holds_slot(item):
+            if are_groups and self._is_later_group(item):
                 kept[place] = item
                 continue
             price = self._price(place, item, room)
@@ -110,6 +112,12 @@ class Shrinker:
             kept[place] = item
             room -= price
         return kept
+
+    def _is_later_group(self, item: Any) -> bool:
+        slots = [slot for _, slot in slots_in(item)]
+        if not slots or self._first_slot is None:
+            return False
+        return all(slot is not self._first_slot for slot in slots)
 
     def _price(self, place: Place, item: Any, room: int) -> int:
         """With its key and separator. A text that is far over `room` is not read."""
