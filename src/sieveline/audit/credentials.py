@@ -8,13 +8,12 @@ from typing import Any
 from sieveline.engine.ids import KEYED_DIGEST_MARK, id_digest, without_url_secrets
 from sieveline.engine.run import Run, as_text
 from sieveline.engine.secret import audit_secret
-from sieveline.errors import InputError
 from sieveline.records.fields import all_are
 from sieveline.records.strings import Place, replace_strings
 from sieveline.stages import marks
 from sieveline.stages.redact import CREDENTIALS
 from sieveline.stages.redaction.redactor import Redactor
-from sieveline.tokens.json_text import printable
+from sieveline.tokens.json_text import printable, to_json
 
 _NAMES_A_CREDENTIAL = re.compile(
     r"(?:password|passwd|secret|token|credentials?|authorization|cookie"
@@ -75,9 +74,17 @@ def _safe_value(name: str, value: Any) -> Any:
     if type(value) is str:
         return _safe_text(name, value, ())
     try:
+        if not _may_hold_credential(name, to_json(value)):
+            return value
         return replace_strings(value, partial(_safe_text, name))
-    except InputError:  # too deep to look into
+    except Exception:  # bound values are telemetry, which must not fail the call
         return f"<{type(value).__name__}>"
+
+
+def _may_hold_credential(name: str, json: str) -> bool:
+    """One search, since a bound list can be long."""
+    has_names = '":' in json
+    return has_names or bool(_NAMES_A_CREDENTIAL.search(name)) or _cleaned(json) != json
 
 
 def _safe_text(name: str, text: str, place: Place) -> str:

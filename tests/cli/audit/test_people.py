@@ -153,6 +153,7 @@ def test_a_pruned_period_is_named(audit, path):
 @pytest.mark.parametrize("secret", [TOKEN, JWT, f"https://u:pw@h/{TOKEN}", f"a%20{TOKEN}"])
 def test_a_credential_is_never_stored_and_is_still_found(audit, path, secret):
     bound = {"user": secret, "session": secret, "sources": [{"a": secret}], "password": "hunter2"}
+    bound |= {"hosts": {"h", secret}, "api_key": ["hunter2"]}
     with recording(path), sl.bind(**bound), sl.trace("id") as traced_runs:
         sl.dedupe([{"id": secret}, {"id": 7}])
     outputs = bytes_in(path.parent).decode(errors="replace") + str(traced_runs.audit())

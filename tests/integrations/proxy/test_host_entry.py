@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
@@ -33,6 +34,7 @@ def test_a_call_is_found_in_the_audit_and_in_a_collector(tmp_path):
         text = files["mcp.json"].replace("http://127.0.0.1:4318", collector.http_endpoint)
         text = text.replace("/path/to/project/.venv/bin", str(Path(sys.executable).parent))
         [entry] = json.loads(text.replace("/path/to/project", str(tmp_path)))["mcpServers"].values()
+        entry["env"]["XDG_DATA_HOME"] = os.environ["XDG_DATA_HOME"]  # for the audit key
         result, [span] = asyncio.run(call(entry))
     assert [record["id"] for record in result.structured_content["result"]] == ["kb-1"]
     assert span.resource["service.name"] == "help-proxy"

@@ -43,7 +43,8 @@ def url():
 
 def on_stdio(*command):
     name, *arguments = map(str, command)
-    return StdioServerParameters(command=name, args=arguments, env=ENVIRONMENT)
+    key_folder = {"XDG_DATA_HOME": os.environ["XDG_DATA_HOME"]}  # the client passes few variables
+    return StdioServerParameters(command=name, args=arguments, env=ENVIRONMENT | key_folder)
 
 
 @contextmanager
