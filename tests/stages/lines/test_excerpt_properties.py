@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sieveline import tokens
-from sieveline.stages.lines.excerpt import merged
+from sieveline.stages.lines.excerpt import merged, with_line_feeds
 from sieveline.stages.lines.pages import page_of, spans_of_lines, spans_with_words
 from sieveline.stages.lines.terminal import as_displayed
 from sieveline.stages.lines.trimming import trim_text
@@ -103,6 +103,7 @@ def test_the_budget_holds_and_the_account_is_true(text, budget, count, query):
     assert excerpt == trim_text(text, budget, count, query)
     assert (excerpt.text is text) == (count(text) <= budget)
     assert list(excerpt.omitted) == merged(excerpt.omitted)
+    text = with_line_feeds(text)
     cut = {line for first, last in excerpt.cut_lines for line in range(first, last + 1)}
     kept = {line for first, last in excerpt.kept_lines for line in range(first, last + 1)}
     assert cut == lines_of(text, excerpt.omitted)
@@ -116,12 +117,13 @@ def test_the_budget_holds_and_the_account_is_true(text, budget, count, query):
 @given(texts(LINES), st.integers(70, 900), counts, queries)
 def test_text_is_verbatim_and_marks_are_true(text, budget, count, query):
     excerpt = trim_text(text, budget, count, query)
-    spans = sorted([*read_back(text, excerpt.text), *excerpt.omitted])
+    sent = excerpt.text.partition("\n[files in this diff: ")[0]
+    spans = sorted([*read_back(text, sent), *excerpt.omitted])
     assert without_breaks(text, spans) == without_breaks(text, [(0, len(text))])
 
 
 @settings(quick, max_examples=80)
-@given(texts(LINES + TERMINAL_LINES), budgets, st.integers(200, 1500), counts)
+@given(texts(LINES), budgets, st.integers(200, 1500), counts)
 def test_pages_hold_all_that_was_cut_exactly_once(text, budget, page_budget, count):
     omitted = rest = trim_text(text, budget, count).omitted
     shown = []
@@ -132,6 +134,21 @@ def test_pages_hold_all_that_was_cut_exactly_once(text, budget, page_budget, cou
         shown += read_back(text, page.text)
         rest = page.omitted
     assert without_breaks(text, shown) == without_breaks(text, omitted)
+
+
+@settings(quick, max_examples=80)
+@given(texts(LINES + TERMINAL_LINES), st.integers(200, 1500), counts)
+def test_pages_of_terminal_output_hold_every_line_as_it_is_or_as_displayed(text, budget, count):
+    rest, lines, seen = [(0, len(text))] * bool(text), with_line_feeds(text).split("\n"), set()
+    while rest:
+        page = page_of(text, rest, budget, count)
+        assert count(page.text) <= budget
+        for first, last in page.kept_lines:
+            seen.update(range(first, last + 1))
+            for line in lines[first : last - 1]:
+                assert line in page.text or as_displayed(line) in page.text
+        rest = page.omitted
+    assert len(seen) == len(lines) - (lines[-1] == "")
 
 
 @quick

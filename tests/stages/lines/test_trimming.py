@@ -16,9 +16,10 @@ from sieveline import tokens
 from sieveline.stages.lines import log_ranking
 from sieveline.stages.lines.log_features import features
 from sieveline.stages.lines.log_lines import measure
-from sieveline.stages.lines.log_weights import WEIGHTS
+from sieveline.stages.lines.log_model import fitted_model
 from sieveline.stages.lines.pages import page_of, spans_of_lines, spans_with_words
 from sieveline.stages.lines.trimming import trim_text
+from sieveline.stages.marks import ANY_MARK
 
 
 def trimmed(text, budget=400, query=None):
@@ -97,7 +98,7 @@ def test_terminal_codes_and_progress_go_only_when_the_text_is_cut():
 
 
 def test_every_feature_has_a_weight():
-    assert list(features(measure("a line"))) == list(WEIGHTS)
+    assert list(features(measure("a line"))) == fitted_model().names
 
 
 @pytest.mark.parametrize("module", [logging, urllib.error, subprocess, json.decoder])
@@ -154,6 +155,24 @@ def test_a_diff_without_git_headers_names_every_file(git):
     assert all(f"+++ b/file_{n}.py\n" in sent for n in range(27))
 
 
+@pytest.mark.parametrize("command", ["diff HEAD~", "log -p", "diff --color HEAD~"])
+@pytest.mark.parametrize("query", [None, "error"])
+def test_a_diff_with_no_room_for_each_gap_mark_lists_its_files(git, command, query):
+    sent = trimmed(git(*command.split()), 150, query).text
+    names = sorted(f"file_{n}.py" for n in range(27))
+    assert sent.endswith(f" omitted]\n[files in this diff: {', '.join(names)}]")
+
+
+def test_a_list_of_files_names_a_folder_once_and_says_if_it_is_not_whole():
+    paths = [f"src/shop/basket/{n}.py" for n in range(40)]
+    text = "".join(f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-old\n+new\n" for path in paths)
+    names = ",".join(f"{n}.py" for n in range(40))
+    assert trimmed(text, 100).text.endswith(f"[files in this diff: src/shop/basket/{{{names}}}]")
+    assert trimmed(text, 30).text.endswith(
+        "basket/{0.py,1.py,2.py,3.py,4.py,5.py,6.py,7.py} and more]"
+    )
+
+
 ROWS = [{"id": n, "status": "ERROR" if n % 7 else "ok, thanks"} for n in range(500)]
 
 
@@ -207,10 +226,11 @@ def test_one_line_of_rows_is_cut_between_rows():
 
 @pytest.mark.parametrize(
     ("budget", "sent"),
-    [(0, ""), (1, "one "), (4, "one two thre…"), (10, "one two three [266 characters omitted]")],
+    [(0, ""), (1, ""), (5, "one [rest omitted]"), (10, "one two three [266 characters omitted]")],
 )
 def test_tiny_budgets(budget, sent):
     assert trimmed("one two three " * 20, budget).text == sent
+    assert not sent or ANY_MARK.search(sent)
 
 
 def test_a_cut_splits_no_grapheme_unless_it_is_endless():
@@ -253,3 +273,31 @@ def test_a_long_message_stays_before_the_frames_under_it():
     frames = [f"    at org.build.{word}.run({word}.java:12)" for word in dir(logging) + dir(sys)]
     text = "\n".join(["[INFO] Building"] * 200 + [message, *frames, "[INFO] BUILD FAILURE"])
     assert message in trimmed(text, 1000).text
+
+
+def test_a_page_of_a_coloured_log_is_as_displayed_and_its_words_are_found():
+    odd = "1%\r2%\r\x1b[31mdisk\x1b[0m \x1b[1mis fu\x1b[m\x1b[Kll"
+    text = among("\x1b[32mrow\x1b[0m {n}", odd, count=20, at=9)
+    found = spans_with_words(text, "disk is full")
+    assert found == spans_with_words(text, "full disk") == spans_of_lines(text, 8, 12)
+    assert page_of(text, found, 100, tokens.estimate).text == (
+        "[lines 1-7 of 20 omitted]\nrow 7\nrow 8\ndisk is full\nrow 10\nrow 11\n"
+        "[lines 13-20 of 20 omitted]"
+    )
+
+
+def test_a_page_of_a_source_file_keeps_its_control_characters():
+    text = among("width = {n}", 'RED = "\x1b[31m"', count=20, at=9)
+    assert page_of(text, [(0, len(text))], 500, tokens.estimate).text == text
+
+
+@pytest.mark.parametrize("routine", ["INFO served {n}", "width = {n}"])
+def test_lines_may_end_in_carriage_returns_alone(routine):
+    text = among(routine, "ERROR disk full")
+    with_returns, expected = text.replace("\n", "\r"), trimmed(text)
+    assert trimmed(with_returns) == expected._replace(text=expected.text.replace("\n", "\r"))
+    found = spans_with_words(with_returns, "disk")
+    assert found == spans_of_lines(with_returns, 1199, 1203)
+    page = page_of(with_returns, found, 100, tokens.estimate).text
+    assert page.startswith("[lines 1-1198 of 3000 omitted]\r")
+    assert "\rERROR disk full\r" in page

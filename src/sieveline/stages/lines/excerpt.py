@@ -19,11 +19,17 @@ class Excerpt(NamedTuple):
     total_lines: int
 
 
+def with_line_feeds(text: str) -> str:
+    """In a text with no "\\n" at all, lines end at "\\r". Every position stays the same."""
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
 class NumberedText:
     """A text whose lines end at "\\n", as they do for `grep -n` and `sed`."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text = with_line_feeds(text)
+        self._line_end = "\n" if self.text == text else "\r"
         self._position = 0
         self._breaks_before = 0
         self._total: int | None = None
@@ -65,7 +71,7 @@ class NumberedText:
             done = stop
         if done < len(self.text):
             parts.append(self._gap(done, len(self.text)).removesuffix("\n"))
-        return "".join(parts)
+        return "".join(parts).replace("\n", self._line_end)
 
     def excerpt(self, sent: str, kept: Sequence[Span], omitted: Sequence[Span]) -> Excerpt:
         kept_lines, cut_lines = self.line_ranges(kept), self.line_ranges(omitted)

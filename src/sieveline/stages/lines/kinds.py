@@ -1,18 +1,20 @@
 """Tells what kind of text a tool returned, from samples of it."""
 
 import re
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache
 from typing import Any
 
 from sieveline.stages.lines import line_forms as forms
-from sieveline.stages.lines.layouts import OPENING
+from sieveline.stages.lines.diffs import OPENING
 from sieveline.stages.lines.terminal import as_displayed
 
 
 class TextKind(Enum):
     LOG = auto()
-    DOCUMENT = auto()  # a source file, a page, prose, or anything unknown
+    DOCUMENT = auto()  # a source file, a page, prose, or anything unknown that tells of no failure
+    UNSURE = auto()  # tells of a failure, and may be a log or a document
     DIFF = auto()
     TABLE = auto()  # also JSON, and anything on one or two lines
     SNAPSHOT = auto()
@@ -40,6 +42,8 @@ def kind_of(text: str) -> TextKind:
     if "\n\x1b[" in sample or "\r\x1b[" in sample:
         return TextKind.LOG
     lines = _lines(sample)
+    if _share(forms.JSON_ENTRY, opening.split("\n", _TITLE_LINES)[:_TITLE_LINES]) >= 0.5:
+        return TextKind.LOG
     if _share(forms.VERDICT, lines[-_LAST_LINES:]):
         return TextKind.LOG
     if re.search(forms.DIFF_HEADER, opening) and _share(forms.DIFF_LINE, lines) > 0.7:
@@ -48,9 +52,14 @@ def kind_of(text: str) -> TextKind:
         return TextKind.SNAPSHOT
     if _is_table(lines):
         return TextKind.TABLE
-    if _reads_as_log(text, lines, is_coloured="\x1b[" in sample):
-        return TextKind.LOG
-    return TextKind.DOCUMENT
+    return _log_or_document(text, lines, is_coloured="\x1b[" in sample)
+
+
+def display_for(text: str, kind: TextKind) -> Callable[[str], str]:
+    """How parts of `text` are shown once it is cut. In a file, every character may matter."""
+    if kind in (TextKind.LOG, TextKind.UNSURE) or text.startswith("\x1b["):
+        return as_displayed
+    return str
 
 
 def _has_three_lines(text: str) -> bool:
@@ -104,24 +113,26 @@ def _heads_rows(header: str, lines: list[str], least_separators: int) -> bool:
     return False
 
 
-def _reads_as_log(text: str, lines: list[str], is_coloured: bool) -> bool:
+def _log_or_document(text: str, lines: list[str], is_coloured: bool) -> TextKind:
     logged = _share(_LOGGED, lines)
-    if logged > 0.5:
-        return True
     written = _share(forms.WRITTEN, lines)
-    if logged > max(written, 0.1):
-        return True
+    if logged > min(max(written, 0.1), 0.5):
+        return TextKind.LOG
     if logged > 0.03 and _share(forms.FAILURE, lines[-_LAST_LINES:]):
-        return True
-    if written > 0.2:
-        return False
-    if is_coloured or logged + _share(forms.PROGRESS, lines) > max(2 * written, 0.2):
-        return True
-    if written > 0.1:
-        return False
+        return TextKind.LOG
+    at_work = logged + _share(forms.PROGRESS, lines)
+    if written <= 0.2 and (is_coloured or at_work > max(2 * written, 0.2)):
+        return TextKind.LOG
+    if written > 0.3 + at_work or (written > 0.1 and re.match(forms.MARKUP, text)):
+        return TextKind.DOCUMENT
+    if _is_anywhere(f"(?m)^(?:{forms.FAILURE})", text):
+        return TextKind.LOG if written <= 0.1 else TextKind.UNSURE
     patterns = {_NUMBER.sub("", line) for line in lines}
-    is_repetitive = len(patterns) < len(lines) / 5
-    return _is_anywhere(forms.TROUBLE if is_repetitive else f"(?m)^(?:{forms.FAILURE})", text)
+    if written <= 0.1 and len(patterns) < len(lines) / 5 and _is_anywhere(forms.TROUBLE, text):
+        return TextKind.LOG
+    if written <= 0.05 + 1.5 * at_work and _is_anywhere(forms.COMPLAINT, text):
+        return TextKind.UNSURE
+    return TextKind.DOCUMENT
 
 
 def _is_anywhere(pattern: str, text: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sieveline.stages.lines.log_lines import Flags, Floats, LogLines
+from sieveline.stages.lines.log_lines import Flags, Floats, Indexes, LogLines
 from sieveline.stages.lines.log_words import WORDS
 
 Features = dict[str, NDArray[Any]]
@@ -13,10 +13,10 @@ Features = dict[str, NDArray[Any]]
 _ALARMS = ("error", "failure", "crash", "exception")
 _OWN_FLAGS = (
     *WORDS,
-    *("blank", "location", "colon", "zero", "red", "failure sign", "success sign"),
+    *("blank", "prompt", "location", "colon", "zero", "red", "failure sign", "success sign"),
     *(f"{kind} stressed" for kind in (*_ALARMS, "comparison", "warning", "success")),
 )
-_WINDOWS = (1, 4, 16)  # lines
+_WINDOWS = (4, 16)  # lines
 _FAR = 200  # lines; anything further is as far
 _LOG_SCALE = np.float32(0.25)  # brings logarithms of counts near the range of the flags
 
@@ -45,12 +45,11 @@ def features(lines: LogLines, later_tokens: float = 0) -> Features:
         "warning": traits["warning"],
         "novelty": novelty,
         "blank": traits["blank"],
-        "prompt": traits["opens with prompt"],
+        "prompt": traits["prompt"],
     }
     to_end = np.cumsum(lines.costs[::-1])[::-1] + np.float32(later_tokens)
-    return {
+    named = {
         **{name: traits[name] for name in _OWN_FLAGS},
-        **{name: flags for name, flags in traits.items() if name.startswith("opens with")},
         **{f"own {name}": signals[name] for name in ("alarm", "strong", "doubt", "novelty")},
         "first of its pattern": _is_first(traits["pattern"]),
         "bad exit": bad_exit,
@@ -67,9 +66,11 @@ def features(lines: LogLines, later_tokens: float = 0) -> Features:
         **_distances("strong", strong),
         **_distances("alarm", alarm & (pattern_uses < 4)),
         **_distances("bad exit", bad_exit),
-        **_distances("prompt", traits["opens with prompt"]),
+        **_distances("prompt", traits["prompt"]),
         **_heading(traits, alarm, strong),
+        **_step(lines, bad_exit, novelty),
     }
+    return named | _block(traits, named)
 
 
 def as_matrix(named: Features) -> Floats:
@@ -137,4 +138,44 @@ def _heading(traits: Features, alarm: Flags, strong: Flags) -> Features:
         "lines since parent": _scaled(np.minimum(lines - parent, _FAR)),
         "opener alarm": alarm[opener],
         "lines since opener": _scaled(np.minimum(lines - opener, _FAR)),
+    }
+
+
+def _step(lines: LogLines, bad_exit: Flags, novelty: NDArray[Any]) -> Features:
+    """How the command that printed a line ended, and how much it printed after the line."""
+    traits = lines.traits
+    next_bad = _next(bad_exit)
+    next_good = _next(traits["exit"] & traits["zero"])
+    next_prompt = _next(traits["prompt"])
+    tokens = np.concatenate([[0], np.cumsum(lines.costs)])
+    patterns = np.concatenate([[0], np.cumsum(novelty**2)])
+    return {
+        "in a failed step": next_bad < np.minimum(next_good, next_prompt),
+        "in a passed step": next_good < np.minimum(next_bad, next_prompt),
+        "after the last bad exit": (next_bad == len(bad_exit)) & bad_exit.any(),
+        "tokens until bad exit": _scaled(np.minimum(tokens[next_bad] - tokens[:-1], 20_000) / 50),
+        "patterns until bad exit": _scaled(np.minimum(patterns[next_bad] - patterns[:-1], 300)),
+        "patterns to the end": _scaled(np.minimum(patterns[-1] - patterns[:-1], 500)),
+    }
+
+
+def _next(flags: Flags) -> Indexes:
+    """The first flagged line from each line on, or else the number of lines."""
+    places = np.where(flags, np.arange(len(flags)), len(flags))
+    found: Indexes = np.minimum.accumulate(places[::-1])[::-1]
+    return found
+
+
+def _block(traits: Features, named: Features) -> Features:
+    """Lines that start alike, such as the frames of a stack, share what came before the first."""
+    indent, opening = traits["indent"], traits["opening"]
+    is_alike = (indent[1:] == indent[:-1]) & (indent[1:] > 0) | (opening[1:] == opening[:-1])
+    continues = np.append(False, is_alike)
+    lines = np.arange(len(continues))
+    first = np.maximum.accumulate(lines * ~continues)
+    shared = ("strong in 4 before", "alarm in 4 before", "doubt in 4 before", "lines since strong")
+    return {
+        "continues a block": continues,
+        "place in block": _scaled(lines - first),
+        **{f"block's {name}": named[name][first] for name in shared},
     }

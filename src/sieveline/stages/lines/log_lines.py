@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sieveline.stages.lines import terminal
+from sieveline.stages.lines.log_formats import in_plain_form
 from sieveline.stages.lines.log_words import FAILURE_SIGNS, SUCCESS_SIGNS, WORDS
 
 Bytes = NDArray[np.uint8]
@@ -37,17 +38,6 @@ _DIGIT = _byte_set(b"0123456789")
 _JOINS_BEFORE = _byte_set(b"/\\_-.=")
 _JOINS_AFTER = _byte_set(b"/\\_-=(")
 _ENDS_LABEL = _byte_set(b":]![")
-_OPENERS = {
-    "prompt": b"$",
-    "sign": b"+-",
-    "pointer": b"^~|>",
-    "rule": b"=_*#!",
-    "bracket": b"[(<{",
-    "number": b"0123456789",
-    "path": b"/.",
-    "capital": bytes(range(65, 91)),
-}
-_OPENER_SETS = {name: _byte_set(members) for name, members in _OPENERS.items()}
 
 
 def _slots(hashes: Hashes) -> Indexes:
@@ -73,6 +63,7 @@ _KEYS, _KINDS, _TAKEN = _vocabulary()
 class LogLines(NamedTuple):
     bounds: Indexes  # where each line starts in the text, and then where the last one stops
     costs: Floats  # roughly, in tokens, as displayed
+    stamp_cost: float  # what a timestamp or the like adds to each line
     traits: dict[str, NDArray[Any]]  # a value for each line
 
 
@@ -80,11 +71,12 @@ def measure(text: str) -> LogLines:
     raw = _as_ascii(text)
     bounds = np.flatnonzero(np.frombuffer(raw, np.uint8) == _NEWLINE)
     bounds[-1] = len(text)
-    data = _displayed(raw)
+    plain, stamp_tokens = in_plain_form(raw)
+    data = _displayed(plain)
     breaks = np.flatnonzero(data == _NEWLINE)
     traits = _shape_traits(data, breaks) | _word_traits(data, breaks)
     costs = 1 + 0.8 * traits["words"] + 0.5 * traits["digits"] + 0.08 * traits["length"]
-    return LogLines(bounds, costs.astype(np.float32), traits)
+    return LogLines(bounds, costs.astype(np.float32), stamp_tokens, traits)
 
 
 def _as_ascii(text: str) -> bytes:
@@ -128,7 +120,6 @@ def _shape_traits(data: Bytes, breaks: Indexes) -> dict[str, NDArray[Any]]:
     is_ink = data > _SPACE
     ink_starts = np.append(np.flatnonzero(is_ink[1:] > is_ink[:-1]) + 1, len(data) - 2)
     first_ink = np.minimum(ink_starts[ink_starts.searchsorted(starts)], breaks[1:])
-    opener = data[first_ink]
     blank = first_ink == breaks[1:]
 
     colons = np.flatnonzero(data == ord(":"))
@@ -149,7 +140,7 @@ def _shape_traits(data: Bytes, breaks: Indexes) -> dict[str, NDArray[Any]]:
         "red": _per_line(controls[data[controls] == _RED], breaks) > 0,
         "failure sign": _per_line(controls[data[controls] == _FAILURE_SIGN], breaks) > 0,
         "success sign": _per_line(controls[data[controls] == _SUCCESS_SIGN], breaks) > 0,
-        **{f"opens with {name}": members[opener] for name, members in _OPENER_SETS.items()},
+        "prompt": (data[first_ink] == ord("$")) & (data[first_ink + 1] == _SPACE),
     }
 
 

@@ -1,14 +1,18 @@
 """Ranks a log's lines by how likely they are to explain a failure, for what they cost."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sieveline.stages.lines.excerpt import Span
+from sieveline.stages.lines.line_forms import STAMP
 from sieveline.stages.lines.log_features import Features, as_matrix, features
 from sieveline.stages.lines.log_lines import SLOT_BITS, measure
+from sieveline.stages.lines.log_model import LogModel
+from sieveline.stages.lines.terminal import as_displayed
 from sieveline.tokens.counting import CHARS_PER_TOKEN
 
 Array = NDArray[Any]
@@ -16,19 +20,23 @@ Array = NDArray[Any]
 # A long log is read in blocks, and only its best lines so far are remembered.
 _BLOCK_CHARACTERS = 1 << 20
 _BLOCK_LINES = 20_000
-_CANDIDATE_BUDGETS = 5
+_CANDIDATE_BUDGETS = 8
 _MOST_CANDIDATES = 20_000
 
-# The fitted model knows how builds tend to fail. The rule vouches for any failure, anywhere.
-_RULE_SHARE = 0.1
+# The model's two opinions know how builds tend to fail, and each errs in its own way.
+# The rule vouches for any failure, anywhere, and the last opinion for what is unusual.
+_TRUST = np.array([0.55, 0.35, 0.07, 0.03])
+_LEAST_TOTALS = np.array([0, 0, 1e-9, 0.1])  # so that next to nothing gets no whole share
+_RULE = 2
 _MESSAGE_SIZE = 100  # what a failure's own line is taken to cost
 # A line lends its worth to its neighbours, and more to those after it.
-_BEFORE = (0.05, 0.1, 0.25, 0.5)
-_AFTER = (0.8, 0.6, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15)
+_BEFORE = (0.03, 0.08, 0.2, 0.45)
+_AFTER = (0.65, 0.42, 0.27, 0.18, 0.12, 0.08, 0.05, 0.03)
 
 _REPEAT = 0.1  # what a second copy of a line is worth
 _SHORTEST_REPEAT = 8  # characters; shorter lines cost less than the gap that they would leave
 _LONGEST_REPEAT = 2_000
+_STAMP = re.compile(f"^{STAMP}")
 
 _END_SHARE = 0.04  # of the budget, for the last lines whatever they say
 _VERDICT_LINES = 3
@@ -45,13 +53,13 @@ class RankedLines(NamedTuple):
     worth: Array  # for its size
 
 
-def ranked_lines(text: str, size: int, weights: Mapping[str, float]) -> RankedLines:
+def ranked_lines(text: str, size: int, model: LogModel) -> RankedLines:
     """`size` is about the most characters that will be kept."""
-    reader = _LogReader(text, size, weights)
+    reader = _LogReader(text, size, model)
     for block in _blocks(text):
         reader.read(block)
     lines = reader.best_lines()
-    _discount_repeats(text, lines)
+    _discount_repeats(text, lines, reader.is_stamped)
     end = np.flatnonzero(_is_end(lines.sizes, size))
     lines.worth[end] = lines.worth.max() + 1 + end  # the very last first
     return lines
@@ -75,19 +83,19 @@ class _Candidates(NamedTuple):
     starts: Array
     stops: Array
     sizes: Array
-    by_model: Array
-    by_rule: Array
+    opinions: Array  # a row for each line; for its size, and not yet shares of their totals
 
 
 class _LogReader:
     """Reads blocks from the last to the first. Worth is a share of a sum over all of them."""
 
-    def __init__(self, text: str, size: int, weights: Mapping[str, float]) -> None:
+    def __init__(self, text: str, size: int, model: LogModel) -> None:
         self._text = text
         self._size = size
-        self._weights = weights
+        self._model = model
+        self.is_stamped = False
         self._candidates: _Candidates | None = None
-        self._model_total = self._rule_total = 0.0
+        self._totals = _LEAST_TOTALS.copy()
         self._blocks_with_failure = np.zeros(1 << SLOT_BITS, np.int32)  # by pattern
 
     def read(self, block: Span) -> None:
@@ -111,28 +119,26 @@ class _LogReader:
     def _scored(self, block: Span) -> _Candidates:
         start, stop = block
         lines = measure(self._text[start:stop])
+        self.is_stamped |= lines.stamp_cost > 0
         named = features(lines, later_tokens=(len(self._text) - stop) / CHARS_PER_TOKEN)
-        coefficients = np.array([self._weights[name] for name in named], np.float32)
-        # Unlike a matrix product, einsum starts no threads.
-        by_model = np.exp(np.einsum("f,fl->l", coefficients, as_matrix(named)), dtype=np.float64)
         by_rule = self._rule(named, lines.traits["pattern"])
-        self._model_total += by_model.sum()
-        self._rule_total += by_rule.sum()
+        odds = [*self._model.odds(as_matrix(named)), by_rule, _unusual(named)]
+        self._totals += np.sum(odds, axis=1)
 
-        sizes = lines.costs * np.float64(CHARS_PER_TOKEN)
+        sizes = (lines.costs + np.float64(lines.stamp_cost)) * CHARS_PER_TOKEN
         around = _spread(np.minimum(sizes, self._size + 1) + 2 * CHARS_PER_TOKEN)
-        bounds = lines.bounds + start
+        opinions = np.column_stack([_spread(opinion) / around for opinion in odds])
         # A failure's own line says the most, and no less for being long.
-        own = by_rule * named["own strong"] / _MESSAGE_SIZE
-        by_rule = np.maximum(_spread(by_rule) / around, own)
-        return _Candidates(bounds[:-1], bounds[1:], sizes, _spread(by_model) / around, by_rule)
+        own = by_rule * _is_failure(named) / _MESSAGE_SIZE
+        opinions[:, _RULE] = np.maximum(opinions[:, _RULE], own)
+        bounds = lines.bounds + start
+        return _Candidates(bounds[:-1], bounds[1:], sizes, opinions)
 
     def _rule(self, named: Features, patterns: Array) -> Array:
         """A pattern of failure is worth the same however often it comes, and its first the most."""
         alarm, doubt = named["own alarm"] > 0, named["own doubt"] > 0
-        gravity = (named["own strong"] + 0.2 * alarm + 0.1 * doubt + 0.005) * (
-            1 - 0.9 * named["success"]
-        )
+        gravity = _is_failure(named) + 0.2 * alarm + 0.1 * doubt + 0.005
+        gravity *= 1 - 0.9 * named["success"]
         share_of_pattern = named["own novelty"] ** 2 + named["first of its pattern"]
         familiarity = (1.0 + self._blocks_with_failure[patterns]) ** 2
         self._blocks_with_failure[patterns[alarm]] += 1
@@ -140,8 +146,8 @@ class _LogReader:
         return worth
 
     def _worth(self, found: _Candidates) -> Array:
-        by_model = found.by_model * ((1 - _RULE_SHARE) / self._model_total)
-        return by_model + found.by_rule * (_RULE_SHARE / self._rule_total)
+        worth: Array = np.einsum("lo,o->l", found.opinions, _TRUST / self._totals)
+        return worth
 
     def _narrowed(self, found: _Candidates, best: Array) -> _Candidates:
         """Only the `best` lines, and those that end the log."""
@@ -151,6 +157,18 @@ class _LogReader:
             last = slice(-self._size - 1, None)
             chosen[last] |= _is_end(found.sizes[last], self._size)
         return _Candidates(*(column[chosen] for column in found))
+
+
+def _is_failure(named: Features) -> Array:
+    is_failure: Array = named["own strong"] | named["bad exit"]
+    return is_failure
+
+
+def _unusual(named: Features) -> Array:
+    """Among a service's routine, a line of new words is news. In a build, too many are."""
+    is_uneasy = (named["own alarm"] + named["own doubt"] > 0) | named["warning"]
+    worth: Array = named["word rarity"] ** 2 * (0.1 + is_uneasy)
+    return worth
 
 
 def _spread(values: Array) -> Array:
@@ -165,8 +183,8 @@ def _is_end(sizes: Array, size: int) -> Array:
     return is_end | (written_to_end <= _VERDICT_LINES) & (to_end <= _VERDICT_SHARE * size)
 
 
-def _discount_repeats(text: str, lines: RankedLines) -> None:
-    """The best copy of a line gains some of the others' worth, and they give way."""
+def _discount_repeats(text: str, lines: RankedLines, is_stamped: bool) -> None:
+    """The best copy of a line gains the others' worth, and they give way."""
     worth = lines.worth
     order = np.argsort(-worth, kind="stable")
     best_copies: dict[str, int] = {}
@@ -174,9 +192,14 @@ def _discount_repeats(text: str, lines: RankedLines) -> None:
     spans = zip(lines.starts[order].tolist(), lines.stops[order].tolist(), strict=True)
     for place, (start, stop) in enumerate(spans):
         if _SHORTEST_REPEAT <= stop - start <= _LONGEST_REPEAT:
-            ranked[place] = best_copies.setdefault(text[start:stop], ranked[place])
+            shown = as_displayed(text[start : stop - 1])
+            if is_stamped:
+                shown = _STAMP.sub("", shown)
+            shown = shown.strip()
+            if len(shown) >= _SHORTEST_REPEAT:
+                ranked[place] = best_copies.setdefault(shown, ranked[place])
     originals = np.array(ranked)
     is_copy = originals != order
     copies = order[is_copy]
-    np.add.at(worth, originals[is_copy], worth[copies] / 2)
+    np.add.at(worth, originals[is_copy], worth[copies])
     worth[copies] *= _REPEAT

@@ -13,8 +13,9 @@ WORDS = {
     "defect": "missing invalid undefined unknown unexpected denied refused unresolved illegal"
     " unsupported incompatible conflict conflicts bad wrong broken incorrect undeclared unused"
     " forbidden unauthorized unrecognized violation violations offense offenses problem problems"
-    " rejected malformed corrupt unavailable unreachable insufficient unmet duplicate",
-    "timeout": "timeout timed exceeded exceeds terminated stalled",
+    " rejected malformed corrupt unavailable unreachable insufficient unmet duplicate"
+    " issues unsatisfied disallowed unhealthy evicted",
+    "timeout": "timeout timed exceeded exceeds terminated stalled halted",
     "exit": "exit exited exiting",
     "advice": "please must should try hint help note fix did requires required",
     "warning": "warn warning warnings deprecated deprecation notice",

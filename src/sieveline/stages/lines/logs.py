@@ -1,22 +1,20 @@
 """What stays of a log: its best lines, in runs that are worth their gap marks."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, tail_start
 from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.layouts import MARK_SIZE, Layout
+from sieveline.stages.lines.log_model import fitted_model
 from sieveline.stages.lines.log_ranking import Array, ranked_lines
-from sieveline.stages.lines.log_weights import WEIGHTS
 
 _MOST_PASSED_OVER = 8
 _LARGE_SHARE = 0.05  # of the budget
 
 
-def log_layout(text: str, size: int, weights: Mapping[str, float] = WEIGHTS) -> Layout:
+def log_layout(text: str, size: int) -> Layout:
     """`size` is about the most characters that will be asked for."""
-    starts, stops, sizes, worth = ranked_lines(text, size, weights)
+    starts, stops, sizes, worth = ranked_lines(text, size, fitted_model())
     joined = stops[:-1] == starts[1:]
     order = np.argsort(-worth, kind="stable")
     rank = np.argsort(order)

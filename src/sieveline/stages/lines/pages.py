@@ -6,11 +6,13 @@ from functools import partial
 
 from sieveline.stages.clipping import clipper
 from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, line_stop, with_context
-from sieveline.stages.lines.excerpt import Excerpt, NumberedText, Span, merged
+from sieveline.stages.lines.excerpt import Excerpt, NumberedText, Span, merged, with_line_feeds
 from sieveline.stages.lines.fitting import Draft, largest_draft
+from sieveline.stages.lines.kinds import display_for, kind_of
 from sieveline.tokens.counting import CHARS_PER_TOKEN, Tokenizer
 
 _CONTEXT_LINES = 2
+_COLOUR = r"\x1b\[[\d;]{0,64}[mK]"
 _BLOCK = 1 << 16  # characters whose lines are counted at once
 
 
@@ -23,10 +25,11 @@ def page_of(text: str, spans: Sequence[Span], max_tokens: int, count: Tokenizer)
     spans = merged(spans)
     if not spans:
         return numbered.excerpt("", [], [])
+    display = display_for(numbered.text, kind_of(numbered.text))
 
     def draft_of(size: int, shortest_split: int = 0) -> Draft:
-        kept = _leading(text, spans, size, shortest_split)
-        return Draft(numbered.with_gaps(kept), kept)
+        kept = _leading(numbered.text, spans, size, shortest_split)
+        return Draft(numbered.with_gaps(kept, display), kept)
 
     most = sum(stop - start for start, stop in spans)
     size = CHARS_PER_TOKEN * max_tokens
@@ -61,7 +64,7 @@ def _unmarked(text: str, span: Span, max_tokens: int, count: Tokenizer) -> Draft
 
 def spans_of_lines(text: str, first: int, last: int) -> list[Span]:
     """Lines `first` to `last`, from 1, or as many of them as there are."""
-    first = max(first, 1)
+    text, first = with_line_feeds(text), max(first, 1)
     start = _after_lines(text, 0, first - 1)
     return merged([(start, _after_lines(text, start, last - first + 1))])
 
@@ -81,12 +84,16 @@ def _after_lines(text: str, position: int, lines: int) -> int:
 def spans_with_words(text: str, words: str) -> list[Span]:
     """The lines that hold `words`, in any letter case, with two lines on each side.
 
+    Colour codes may lie within them.
     If the words are nowhere in a row, the lines that hold all of them in any order are taken.
     """
-    terms = [re.escape(word) for word in words.split()]
+    text = with_line_feeds(text)
+    colours = f"(?:{_COLOUR})*+" if "\x1b" in text else ""
+    terms = [colours.join(map(re.escape, word)) for word in words.split()]
     if not terms:
         return []
-    found = _around_matches(text, re.compile(r"\s+".join(terms), re.IGNORECASE), [])
+    space = rf"(?:{colours}\s)++{colours}"
+    found = _around_matches(text, re.compile(space.join(terms), re.IGNORECASE), [])
     if found or len(terms) == 1:
         return found
     longest, *others = [
