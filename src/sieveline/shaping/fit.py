@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sieveline.results.model import SUMMARY, Encoded
 from sieveline.shaping.compose import Composer
 from sieveline.shaping.draft import Budget, Draft, within
-from sieveline.shaping.envelope import TEXT, Slot
+from sieveline.shaping.envelope import Slot
 from sieveline.shaping.shrink import Shrinker
 from sieveline.stages.budget import leading_within, price, prices
 from sieveline.tokens.counting import most_characters, serialize
@@ -67,9 +67,12 @@ class _Fitter:
         if self._sends_less:
             room *= _SAVED_AT_MOST
         records = draft.records
-        if len(records) == 1 and self._envelope.source(draft.positions[0]).is_plain:
-            text = records[0].get(TEXT)
-            return type(text) is not str or len(text) <= room
+        if len(records) == 1:
+            texts = [value for value in records[0].values() if type(value) is str]
+            if sum(map(len, texts)) > room:
+                return False
+            if self._envelope.source(draft.positions[0]).is_plain and texts:
+                return True
         room += 2  # one object is sent without a list's brackets
         for start in range(0, len(records), _RECORDS_SIZED_AT_ONCE):
             room -= len(serialize(records[start : start + _RECORDS_SIZED_AT_ONCE])) - 1

@@ -16,9 +16,12 @@ from sieveline.tokens.counting import (
     active_serializer,
     active_tokenizer,
     count_each,
+    most_characters,
 )
+from sieveline.tokens.json_text import to_json
 
 RECORD_OVERHEAD = 2  # for the separator and brackets around a record
+_WORTH_SPARING = 1 << 16  # characters
 
 
 def trim_to_budget(
@@ -46,11 +49,20 @@ def prices(records: Iterable[Record], tokenizer: Tokenizer, budget: int) -> Iter
     return (count + RECORD_OVERHEAD for count in counts)
 
 
+def is_far_over(record: Record, budget: int, tokenizer: Tokenizer) -> bool:
+    """Spares a record with a huge text two copies of itself."""
+    longest = max(most_characters(budget, tokenizer), _WORTH_SPARING)
+    has_huge_text = any(type(value) is str and len(value) > longest for value in record.values())
+    return has_huge_text and active_serializer() is to_json
+
+
 def leading_within(
     records: Records, budget: int, tokenizer: Tokenizer, at_least: int = 0
 ) -> tuple[int, int]:
     """How many of the leading records fit, and what they cost."""
     spent = kept = 0
+    if records and not at_least and is_far_over(records[0], budget, tokenizer):
+        return kept, spent
     for cost in prices(records, tokenizer, budget):
         if spent + cost > budget and kept >= at_least:
             break
