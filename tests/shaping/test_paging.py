@@ -145,7 +145,7 @@ def test_the_pages_of_a_text_hold_each_line_once_and_keep_its_form(policy, wrap)
 def test_lines_and_words_choose_a_page():
     policy = Policy.default(900)
     handle = handle_in(policy.shape(FILE).notice)
-    assert numbers_in(policy.next_page(handle, lines="500-503").text) == [500, 501, 502, 503]
+    assert numbers_in(policy.next_page(f"{handle}.", lines="500-503").text) == [500, 501, 502, 503]
     assert numbers_in(policy.next_page(handle, words="LINE 777 of").text) == list(range(775, 780))
     assert "no such lines" in policy.next_page(handle, lines="5000-5001").text
     assert "holds those words" in policy.next_page(handle, words="absent").text

@@ -470,3 +470,10 @@ def test_a_list_that_is_cut_inside_one_object_warns_of_the_cursor():
 @pytest.mark.parametrize("result", [[], {"groups": []}])
 def test_an_empty_result_is_not_withheld_by_a_gate(result):
     assert policy_of(PUBLIC_ONLY, records="groups.rows").shape(result, "tool").untouched
+
+
+def test_an_error_keeps_its_own_fields_and_loses_the_records_that_a_gate_would_drop():
+    error = {"private": True, "errors": [{"private": True}], "items": [PRIVATE, {"id": 2}]}
+    shaped = policy_of(PUBLIC_ONLY, records="items").shape(error, "tool", is_error=True)
+    assert shaped.value == {**error, "items": [{"id": 2}]}
+    assert "Left out: part of items." in shaped.notice

@@ -1,6 +1,7 @@
 """A read, an edit and a write never damage a file."""
 
 import json
+import re
 
 import pytest
 
@@ -83,3 +84,19 @@ def test_json_lines_that_lost_a_record_are_not_written_back_until_read_whole():
 def test_a_json_file_changes_only_where_it_is_redacted(text):
     shaped = Policy.default().shape(text.replace("KEY", KEY))
     assert shaped.value == text.replace("KEY", "[redacted:api_key]")
+
+
+SOURCE = "".join(f"value_{n} = compute({n})\n" for n in range(900))
+
+
+def test_a_text_is_not_written_back_with_its_gap_mark_dropped():
+    policy = Policy.default(400)
+    shown = policy.shape(SOURCE, "read", READ).value
+    assert "only a part" in refusal(policy, re.sub(r"\[lines .*", "", shown))
+    assert refusal(policy, SOURCE.replace("value_3 = compute(3)\n", "")) is None
+    assert refusal(policy, "a new text") is None
+
+
+def test_a_text_that_was_clipped_is_not_written_back():
+    policy = policy_of({"use": "truncate_field", "field": "text", "max_tokens": 100})
+    assert refusal(policy, policy.shape(SOURCE, "read", READ).value)

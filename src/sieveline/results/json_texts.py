@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from sieveline.records.parsing import json_in
@@ -21,6 +21,7 @@ class JsonTexts:
         self.parts: Parts = {index: data_or_text(text) for index, text in texts.items()}
         objects = [index for index, part in self.parts.items() if type(part) is dict]
         self._spread_at = None
+        self._spread = [texts[index] for index in objects]
         if len(objects) > 1:
             self._spread_at = objects[0]
             others = [self.parts.pop(index) for index in objects[1:]]
@@ -30,7 +31,8 @@ class JsonTexts:
         part = result.parts[index]
         original = "" if result.compact else self._texts.get(index, "")
         if index == self._spread_at and type(part) is list:
-            return list(map(serialize, part))
+            originals = self._spread if original and len(part) == len(self._spread) else repeat("")
+            return list(map(written_like, originals, part))
         if original and part is self.parts[index]:
             return [original]
         return [written_like(original, part)]

@@ -15,6 +15,7 @@ from sieveline.shaping.rule import Call, Rule
 from sieveline.tokens.json_text import dump
 
 _SAMPLE = 100  # records whose keys show what a record looks like
+_ERROR_KEYS = ("error", "errors", "detail", "details")
 _ALIKE = 0.75  # the share of its keys that a record inside a record has in common with those
 
 
@@ -136,6 +137,15 @@ class _LookAlikeSweep(Sweep):
     def _is_record(self, value: Record) -> bool:
         is_alike = len(value) > 1 and share_of_keys(value, self._record_keys) >= _ALIKE
         return is_alike and has_gated_field(self._rule, value)
+
+
+class ErrorSweep(Sweep):
+    """An error may come with a list of records. Its own fields may have any name."""
+
+    def withholds(self, value: Any, place: Place, keep: Sequence[str] | None) -> bool:
+        keys = {step[1] for step in place if isinstance(step, tuple)}
+        is_listed = len(place) > 1 and type(place[-1]) is int and keys.isdisjoint(_ERROR_KEYS)
+        return is_listed and super().withholds(value, place, keep)
 
 
 def _may_hold_others(records: Records, fields: Sequence[str]) -> bool:

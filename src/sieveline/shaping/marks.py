@@ -20,11 +20,11 @@ MOST_MARKS = 100_000
 HOLDS_MARK = (
     "The tool was not called. Its arguments hold {}, a mark that stood in an earlier result for "
     "text that you were not shown, and writing it would destroy that text. Edit around the mark: "
-    "change only the parts that you need to, and leave the mark out of the arguments."
+    "replace only the passages that you need to change, and do not write the whole text back."
 )
 HOLDS_PART = (
-    "The tool was not called. Its arguments hold JSON of which you were shown only a part, and "
-    "writing it would destroy the rest. Edit in place: change only the parts that you need to."
+    "The tool was not called. Its arguments hold text of which you were shown only a part, and "
+    "writing it would destroy the rest. Edit in place: replace only the passages that change."
 )
 
 _BACKSLASH_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))?")

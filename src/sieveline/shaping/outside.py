@@ -10,7 +10,7 @@ from sieveline.records.intake import Records
 from sieveline.records.strings import Place
 from sieveline.results.model import NOTICE_KEY, OTHER_TEXT, SUMMARY, Parts, ToolResult, with_notice
 from sieveline.shaping.envelope import TEXT, Envelope, Slot, holds_slot
-from sieveline.shaping.gates import Sweep
+from sieveline.shaping.gates import ErrorSweep, Sweep
 from sieveline.shaping.rule import Call, Rule
 from sieveline.stages.places import place_name
 
@@ -57,6 +57,14 @@ def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call
     )
 
 
+def without_gated(result: ToolResult, rule: Rule, call: Call) -> tuple[ToolResult, list[str]]:
+    """An error less the records that a gate would drop, and the names of their places."""
+    sweep = ErrorSweep(rule, call, [])
+    parts = {index: sweep.clean(part, (index,), None) for index, part in result.parts.items()}
+    names = {safe_name(rule, place) for place in sweep.left_out[:_MOST_NAMES]}
+    return result._replace(parts=parts), sorted(names)
+
+
 def guarded(value: Any, guards: Sequence[Stage], account: Account) -> Any:
     """`value` after each guard has covered its keys and strings; itself if none found anything."""
     for guard in guards:
@@ -86,7 +94,8 @@ def safe_name(rule: Rule, place: Place) -> str:
     steps = [step for step in place if isinstance(step, tuple)]
     if not steps:
         return "other data"
-    return place_name(tuple((index, None if is_caught(key) else key) for index, key in steps))
+    name = place_name(tuple((index, None if is_caught(key) else key) for index, key in steps))
+    return name if isinstance(place[-1], tuple) else f"part of {name}"
 
 
 def _swept(

@@ -113,11 +113,11 @@ class Pager:
 
     def page(self, call: Call, form: type[Codec]) -> Outcome:
         """Answers a call of the page tool, with its `handle`, and `lines` or `words`."""
-        handle = call.arguments.get("handle")
-        held = self._by_handle.get(handle) if isinstance(handle, str) else None
+        handle = str(call.arguments.get("handle")).strip(" .")  # it ends a sentence of the notice
+        held = self._by_handle.get(handle)
         if held is None or held.owner != _owner_of(call) or held.expires <= time.monotonic():
             return Outcome(form().withhold(EXPIRED), is_error=True)
-        waiting, after_run = held.pages[str(handle)]
+        waiting, after_run = held.pages[handle]
         try:
             waiting = _chosen(held.everything, waiting, call.arguments)
         except LookupError as nothing:

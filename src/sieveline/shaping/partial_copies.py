@@ -1,6 +1,6 @@
-"""Recognises a call that would write a JSON file back with only the part that we sent of it.
+"""Recognises a call that would write a file back with only the part that we sent of it.
 
-JSON that is cut stays valid JSON, so it has no mark to look for.
+JSON that is cut stays valid JSON, so it has no mark to look for; and a model may drop a mark.
 """
 
 import re
@@ -25,16 +25,19 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 class PartialCopy(NamedTuple):
     client: Hashable
     names: set[str]  # by which the call that read it may have named a file
+    opening: str | None  # if it is JSON
     sent: str
-    separators: int  # in the whole
+    whole_size: int
     tail: str | None  # of the whole, if the model can page to it
 
     def is_in(self, text: str) -> bool:
-        if _opening(text) != _opening(self.sent) or not (json_in(text) or json_lines_in(text)):
+        if 4 * len(text) < len(self.sent):
+            return False
+        if self.opening and _json_opening(text) != self.opening:
             return False
         written, sent = _phrases(text), _phrases(self.sent)
         has_the_end = self.tail is not None and _phrases(self.tail) <= written
-        if has_the_end and _separators(text) >= self.separators:
+        if has_the_end and _size(text, self.opening) >= self.whole_size:
             return False
         return 2 * len(sent & written) > len(sent)
 
@@ -80,14 +83,23 @@ def _copy_in(outcome: Outcome, call: Call) -> PartialCopy | None:
     if not outcome.sent.notice or len(outcome.received_texts) != 1:
         return None
     [whole], sent = outcome.received_texts, outcome.sent.blocks[0]
-    if not _opening(whole) or not _opening(sent):
+    sent = sent.removesuffix(outcome.sent.notice)
+    sent = sent.replace(f',"{NOTICE_KEY}":{to_json(outcome.sent.notice)}', "")
+    opening, names = _json_opening(sent), _names(call)
+    is_for_any_result = outcome.rule is not None and outcome.rule.takes_any_result
+    if not names and not (opening and is_for_any_result):
         return None
-    separators = _separators(whole)
-    sent = sent.removesuffix(f',"{NOTICE_KEY}":{to_json(outcome.sent.notice)}}}')
-    if _separators(sent) >= separators:
+    whole_size = _size(whole, opening)
+    lost = whole_size - _size(sent, opening)
+    if lost <= (0 if opening else _TAIL):
         return None
-    tail = whole[-_TAIL:].partition(",")[2] if outcome.leftovers else None
-    return PartialCopy(call.client, _names(call), sent[:_HEAD], separators, tail)
+    tail = ""
+    if opening:
+        tail = whole[-_TAIL:].partition(",")[2]
+    else:
+        whole_size -= min(lost // 2, whole_size // 10)  # an edit may shorten it
+    reachable_tail = tail if outcome.leftovers else None
+    return PartialCopy(call.client, names, opening, sent[:_HEAD], whole_size, reachable_tail)
 
 
 def _names(call: Call) -> set[str]:
@@ -95,13 +107,15 @@ def _names(call: Call) -> set[str]:
     return {re.split(r"[/\\]", text)[-1] for text in texts}
 
 
-def _opening(text: str) -> str | None:
+def _json_opening(text: str) -> str | None:
+    """The first bracket of JSON or JSON Lines."""
     found = _OPENING.match(text)
-    return found[1] if found else None
+    return found[1] if found and (json_in(text) or json_lines_in(text)) else None
 
 
-def _separators(text: str) -> int:
-    return text.count(",") + text.count(":")
+def _size(text: str, opening: str | None) -> int:
+    """That of JSON is the same in any layout."""
+    return text.count(",") + text.count(":") if opening else len(text)
 
 
 def _phrases(text: str) -> set[tuple[str, str]]:

@@ -13,7 +13,7 @@ from sieveline.results.model import Codec, Encoded
 from sieveline.shaping.compose import Offer
 from sieveline.shaping.leftovers import Leftover, leftovers_of
 from sieveline.shaping.locate import UnexpectedShape, locate
-from sieveline.shaping.outside import cover_outside
+from sieveline.shaping.outside import cover_outside, without_gated
 from sieveline.shaping.rule import Call, Rule
 from sieveline.shaping.steps import Plan, apply_stages
 from sieveline.tokens.counting import active_tokenizer
@@ -80,7 +80,8 @@ def shape(
         if enforced:
             raise
     if not enforced:
-        sent = codec.unchanged() if codec else Encoded(request.received, [])
+        texts = [request.received] if type(request.received) is str else []
+        sent = codec.unchanged() if codec else Encoded(request.received, texts)
         outcome = Outcome(sent, recorder.tool_error)
     return outcome._replace(run_id=recorder.id, fingerprint=rule.fingerprint)
 
@@ -95,7 +96,10 @@ def _shaped(
     result = codec.result
     if rule.action == "block":
         return _withheld(codec, recorder, "blocked", BLOCKED, ())._replace(is_error=True)
+    left_out: list[str] = []
     if result.is_error and rule.action == "shape":
+        if rule.gated_fields:
+            result, left_out = without_gated(result, rule, call)
         rule = rule.for_any_result(call.arguments, is_error=True)
     missing: Sequence[str] = ()
     try:
@@ -112,6 +116,8 @@ def _shaped(
     if recorder.listening and envelope.records != codec.received:
         recorder.count_before(codec.unchanged().blocks)
     outside = cover_outside(result, envelope, rule, call)
+    if left_out:
+        outside.account.details.update(left_out=left_out, left_out_count=len(left_out))
     outside.account.missing_fields += missing
     if envelope.notice_part is not None:
         outside.account.details.update(records=list(rule.records), keep=list(rule.keep))
