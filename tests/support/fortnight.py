@@ -46,6 +46,23 @@ def write_fortnight(path, runs):
             database.write(lambda to, entries=entries: signer.extend(to, database.log, entries))
 
 
+def totals_in_page(page):
+    names = "runs", "records", "withheld", "hits", "saved"
+    return {name: int(page.text_content(f"#total-{name}").replace(",", "")) for name in names}
+
+
+def totals_of_listed(runs):
+    """The same totals, from what `audit list --json` prints."""
+    enforced = [run for run in runs if run["enforced"]]
+    return {
+        "runs": len(runs),
+        "records": sum(run["records_in"] for run in runs),
+        "withheld": sum(run["records_in"] - run["records_out"] for run in enforced),
+        "hits": sum(run["quarantine_hits"] for run in runs),
+        "saved": sum(r["tokens_before"] - r["tokens_after"] for r in enforced if not r["error"]),
+    }
+
+
 def _busyness(hour):
     daytime = 1.3 - math.cos((hour % 24 - 2) / 24 * math.tau)
     return daytime * (0.35 if hour // 24 % 7 >= 5 else 1)

@@ -41,6 +41,7 @@ from tests.support.audit_logs import (
     traced,
     write_days,
 )
+from tests.support.browser import chromium, watched_page
 from tests.support.exports import SECRET, plant_secrets
 from tests.support.opensearch import call, cluster, front
 from tests.support.people import ANN, BOB, write_people
@@ -165,6 +166,22 @@ def test_the_commands_take_the_url(path, url):
         result = audit(*command, "--audit", url)
         assert result.exit_code == 0
         assert run_id in result.stdout
+
+
+def test_a_report_covers_each_host_and_pairs_its_shadows(tmp_path, url):
+    shadow = sl.Policy.from_dict({"tools": [{"stages": [{"use": "dedupe", "key": "text"}]}]})
+    policy = sl.Policy.from_dict({"tools": [{"stages": [{"use": "quarantine"}]}]}, shadow=shadow)
+    for host in "one", "two":
+        with recording(tmp_path / f"{host}.db"):
+            policy.shape(ROWS, "search")
+        assert ship(tmp_path / f"{host}.db", url) == []
+    assert audit("report", "--audit", url, "-o", tmp_path / "report.html").exit_code == 0
+    with chromium() as browser, watched_page(browser) as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        assert "All 2 logs are intact" in page.inner_text("#chain")
+        assert "2 delivered records would be withheld" in page.inner_text("#shadows")
+        page.fill("#wanted", entries(tmp_path / "two.db")[0].checkpoint)
+        assert entries(tmp_path / "two.db")[0].document()["run_id"] in page.inner_text(".run")
 
 
 def test_no_planted_secret_reaches_the_cluster(path, url):

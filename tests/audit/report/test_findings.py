@@ -1,76 +1,101 @@
 import json
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 
-import pytest
-
 import sieveline as sl
+from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.log.chain import Checkpoint
 from sieveline.audit.log.store import Query
-from sieveline.audit.report import page
-from sieveline.audit.report.charts import chart
-from sieveline.audit.report.differences import differences
+from sieveline.audit.report import page as page_module
 from sieveline.audit.report.findings import gather
 from sieveline.audit.report.page import render
-from sieveline.audit.report.totals import MOST_BARS, Sums, Timeline
-from tests.support.audit_logs import DAY, entries, reading, tamper, write_days
-from tests.support.exports import Several, record
+from sieveline.audit.report.policy_text import what_changed
+from tests.support.audit_logs import (
+    DAY,
+    ROWS,
+    entries,
+    reading,
+    recording,
+    tamper,
+    traced,
+    write_days,
+)
+from tests.support.exports import record
 
 
-@pytest.fixture
-def log(tmp_path):
-    return tmp_path / "audit.db"
-
-
-def found_in(log, **options):
+def found_in(log, query=None, **options):
     with reading(log) as store:
-        return gather(store, Query(), **{"detail": 2000, **options})
+        return gather(store, query or Query(), **{"detail": 2000, **options})
 
 
-def test_only_enforced_runs_that_succeed_save_tokens(log):
-    record(log)
-    run = entries(log)[0].document()
-    record(log, mode="observe")
-    with suppress(sl.InputError):
-        record(log, "abc", score="high")
-    sums = found_in(log).totals.all
-    assert sums.tokens_saved == run["tokens_before"] - run["tokens_after"] != 0
-    assert (sums.runs, sums.observed, sums.failed, sums.hits) == (3, 1, 1, 3)
-    assert (sums.records, sums.withheld) == (7, 1 + 0 + 3)
+def entries_with_detail(found):
+    return [Checkpoint.parse(run["checkpoint"]).seq for run in found.details.runs]
 
 
-def test_an_old_hit_is_embedded_beside_the_latest_runs(log):
+def test_an_old_hit_has_detail_beside_the_latest_runs(log):
     record(log)
     write_days(log, range(9))
     found = found_in(log, detail=4)
-    assert [entry.seq for entry in found.embedded] == [10, 9, 8, 1]
-    assert found.totals.all.runs == 10
+    assert (entries_with_detail(found), found.table.runs) == ([1, 8, 9, 10], 10)
 
 
-def test_a_run_too_large_to_embed_does_not_push_out_the_others(log):
+def test_a_run_too_large_for_detail_does_not_push_out_the_others(log):
     record(log)
     record(log, [f"{n:1000}" for n in range(2100)])
     found = found_in(log, detail=4)
-    assert ([entry.seq for entry in found.embedded], found.totals.all.runs) == ([1], 2)
+    assert (entries_with_detail(found), found.table.runs) == ([1], 2)
 
 
-def test_a_change_is_seen_across_logs(tmp_path):
-    paths = tmp_path / "old.db", tmp_path / "new.db"
-    record(paths[0], mode="observe")
-    record(paths[1])
-    with closing(Several(*paths)) as store:
-        found = gather(store, Query(), 10)
-    [switch] = found.totals.switches.values()
-    assert (switch.old[1], switch.new[1]) == (False, True)
-    assert b"All 2 chains are intact" in render(found)
+def test_a_custom_stage_may_have_the_name_of_a_step_of_ours(log):
+    def page(records):
+        return records[:1]
+
+    with recording(log):
+        sl.pipeline([page])(ROWS)
+    found = found_in(log)
+    assert found.status == "intact" and ("withheld", "filtered") in found.table.legend()["names"]
+
+
+def write_turns(log, turns):
+    """Each turn is a time in seconds, a tenant, and how many records its policy keeps."""
+    with AuditLog(log) as writer:
+        for seconds, tenant, kept in turns:
+            keep = sl.stage(sl.where, field="id", op="in", value=[r["id"] for r in ROWS[:kept]])
+            tool = sl.shaped(sl.pipeline([keep]), name="search")(list)
+            with sl.bind(tenant=tenant):
+                run, receipt = traced(lambda tool=tool: tool(ROWS))
+            writer.append(run._replace(start_ns=seconds * 10**9), receipt)
+
+
+def test_tenants_with_steady_policies_of_their_own_show_no_change(log):
+    write_turns(log, [(0, "a", 1), (1, "b", 2), (2, "a", 1), (3, "b", 2)])
+    assert list(found_in(log).changes.listed()) == []
+
+
+def test_a_change_at_the_first_run_of_the_period_has_its_earlier_effect(log):
+    write_turns(log, [(0, "a", 3), (1, "a", 1), (2, "a", 1), (3, "b", 2), (DAY // 10**9, "a", 2)])
+    found = found_in(log, Query(since_ns=DAY))
+    [change] = found.changes.listed()
+    assert (found.table.runs, change["time"]) == (1, DAY // 10**9)
+    assert [(change[s]["runs"], change[s]["withheld"]) for s in ("before", "after")] == [
+        *[(2, 4), (1, 1)]
+    ]
+
+
+def test_a_rolling_deploy_is_one_change_and_its_later_undoing_another(log):
+    deploy = [(second, "a", 1 + second % 2) for second in range(6)]
+    write_turns(log, [*deploy, (5000, "a", 1)])
+    first, second = found_in(log).changes.listed()
+    assert (first["time"], first["mixed"]) == (1, {"until": 5, "wentBack": False})
+    assert (second["time"], second["new"], "mixed" in second) == (5000, first["old"], False)
 
 
 def test_a_run_that_came_after_the_check_is_left_out(log):
     record(log)
     with reading(log) as store:
         store.faults = lambda: record(log) or []  # the last thing that `verify` calls
-        assert gather(store, Query(), 10).totals.all.runs == 1
+        assert gather(store, Query(), 10).table.runs == 1
     assert len(entries(log)) == 2
 
 
@@ -79,15 +104,15 @@ def test_status(log, monkeypatch):
     checkpoints = [Checkpoint.parse(write_days(log, [1, 2])[-1])]
     assert found_in(log, checkpoints=checkpoints).status == "intact"
     tamper(log, "DELETE FROM entries WHERE seq = 2")
-    assert found_in(log, checkpoints=checkpoints).status == "broken"
+    assert found_in(log, checkpoints=checkpoints).status == "altered"
     monkeypatch.delenv("SIEVELINE_AUDIT_KEY")
     found = found_in(log)
-    assert (found.status, found.totals.all.runs) == ("unverified", 1)
+    assert (found.status, found.table.runs) == ("unchecked", 1)
     assert b"is intact" not in render(found)
 
 
 def test_the_page_comes_out_whatever_an_altered_entry_holds(log, monkeypatch):
-    monkeypatch.setattr(page, "_templates", cache(page._templates))
+    monkeypatch.setattr(page_module, "_templates", cache(page_module._templates))
     record(log)
     record(log)
     document = entries(log)[1].document()
@@ -101,27 +126,18 @@ def test_the_page_comes_out_whatever_an_altered_entry_holds(log, monkeypatch):
                 database.execute(
                     "UPDATE entries SET body = ? WHERE seq = 2", [json.dumps(document)]
                 )
-                assert b"The chain is broken" in render(found_in(log)), (key, wrong)
+                assert b"The log was altered" in render(found_in(log)), (key, wrong)
             holder[key] = right
 
 
-def test_a_timeline_widens_and_loses_nothing():
-    timeline = Timeline()
-    for day in range(0, 4000, 7):
-        timeline.add(day * DAY, Sums(tokens_saved=day - 1000))
-    drawn = chart(timeline, lambda sums: sums.tokens_saved)
-    assert len(drawn.bars) <= MOST_BARS
-    assert sum(bar.value for bar in drawn.bars) == sum(day - 1000 for day in range(0, 4000, 7))
-    assert all((bar.y < drawn.zero) == (bar.value > 0) for bar in drawn.bars)
-
-
-def test_differences():
+def test_what_changed():
     gate = {"use": "allowlist", "allowed": ["a", "b"]}
-    old = {"tokenizer": "x", "stages": [gate, {"use": "rank"}, {"use": "quarantine"}]}
-    new = {"tokenizer": "y", "stages": [{"use": "rank"}, gate | {"allowed": ["b", "c"]}]}
-    assert differences(old, new) == [
-        'tokenizer went from "x" to "y"',
-        "quarantine was removed",
-        "the order is now rank, allowlist",
+    old = {"tokenizer": "x", "stages": [gate, {"use": "rank"}, {"use": "dedupe", "key": "url"}]}
+    new = {"stages": [{"use": "rank"}, gate | {"allowed": ["b", "c"]}, {"use": "pin", "n": 1}]}
+    assert what_changed(old, new) == [
+        'tokenizer went from "x" to not set',
+        'dedupe was removed; it had key = "url"',
+        "pin was added, with n = 1",
+        "the order is now rank, allowlist, pin",
         'allowlist: allowed now has "c" and no longer has "a"',
     ]

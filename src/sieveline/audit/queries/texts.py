@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from sieveline.audit.log.chain import sha256
 from sieveline.audit.log.digests import digests_of_text, disclosable_digest
-from sieveline.audit.log.entry import Entry, decode_run, reading
+from sieveline.audit.log.entry import Entry, reading
 from sieveline.audit.log.labels import hits_in
 from sieveline.audit.log.query import Query, Search
 from sieveline.audit.log.store import Store
@@ -18,6 +18,8 @@ from sieveline.audit.queries.answers import (
     summary,
     text_digests,
 )
+from sieveline.audit.queries.exposure import exposures
+from sieveline.audit.queries.stored_runs import RunReader, StoredRun
 from sieveline.engine.run import Run
 
 _NO_RECORD = {
@@ -75,12 +77,12 @@ def spread(store: Store, digests: Iterable[str], query: Query) -> list[Answer]:
     """One answer for each record, or text outside the records, that has one of the digests."""
     wanted = frozenset(digests)
     found = store.find(query._replace(digests=tuple(sorted(wanted)))) if wanted else ()
-    return [answer for entry in found for answer in _places(store, entry, wanted)]
+    runs = map(RunReader(store).read, found)
+    return [answer for stored in runs for answer in _places(store, stored, wanted)]
 
 
-def _places(store: Store, entry: Entry, wanted: frozenset[str]) -> Iterator[Answer]:
-    document = entry.document()
-    run, _ = decode_run(entry, document)
+def _places(store: Store, stored: StoredRun, wanted: frozenset[str]) -> Iterator[Answer]:
+    entry, document, run = stored
     with reading(entry):
         about_run = heading(run, entry, document, store.keyring)
         hits = [hit for hit in hits_of(run) if hit["digest"] in wanted]
@@ -91,18 +93,20 @@ def _places(store: Store, entry: Entry, wanted: frozenset[str]) -> Iterator[Answ
             records.append(_NO_RECORD)
         for record in records:
             own_hits = [hit for hit in hits if hit["position"] == record["position"]]
-            seen = _was_seen(run, record, own_hits)
+            seen = _was_seen(run, record, wanted)
             yield {**about_run, **record, "hits": own_hits, "seen": seen}
 
 
-def _was_seen(run: Run, record: Answer, hits: list[Answer]) -> bool:
-    """Whether the text was in what went to the model, for all that the entry can tell."""
-    if run.shadow_of or record["fate"] == "dropped":
-        return False
-    if not run.enforced:
-        return True
-    is_withheld = any(hit["action"] in ("drop", "mask", "replace") for hit in hits)
-    return not run.error and not is_withheld
+def _was_seen(run: Run, record: Answer, wanted: frozenset[str]) -> bool:
+    """Whether the text was in what went to the model, or may have been."""
+    answers = [
+        exposure.seen
+        for hit, exposure in exposures(run)
+        if hit.digest in wanted and hit.position == record["position"]
+    ]
+    if answers:
+        return any(answer != "no" for answer in answers)
+    return not run.shadow_of and record["fate"] != "dropped"
 
 
 def _delivered_one_of(store: Store, entry: Entry, hashes: list[str], keyed: list[str]) -> bool:

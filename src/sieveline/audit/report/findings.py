@@ -1,27 +1,26 @@
 """Reads a store once to verify it, and once for what the report says."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from sieveline.audit.log.chain import Checkpoint
-from sieveline.audit.log.entry import Entry, decode_run, reading
-from sieveline.audit.log.keys import Keyring
+from sieveline.audit.log.entry import Entry, reading
 from sieveline.audit.log.store import Query, Store
-from sieveline.audit.log.verdict import Verdict
+from sieveline.audit.log.verdict import Status, Verdict
 from sieveline.audit.log.verify import verify
 from sieveline.audit.queries.answers import intact_policy
-from sieveline.audit.report.totals import Totals
-from sieveline.engine.run import Run
+from sieveline.audit.queries.gaps import pruned_period
+from sieveline.audit.queries.stored_runs import RunReader, StoredRun
+from sieveline.audit.report.changes import Changes, PolicyRun, Version
+from sieveline.audit.report.counts import counts_of, shadow_counts
+from sieveline.audit.report.detail_choice import Candidate, DetailChoice
+from sieveline.audit.report.details import Details
+from sieveline.audit.report.faults import FaultyRun, faulty_runs
+from sieveline.audit.report.run_table import RunTable, is_notable
+from sieveline.audit.shadows import Shadows, compare_with_shadow
 from sieveline.errors import AuditError
-from sieveline.records.fields import all_are
-
-_BYTES_A_RUN = 4000  # of entries, on average, so that large runs do not make a large page
-_LEAST_BYTES = 2_000_000
-_MOST_RECORDS = 10_000_000  # in one run
-
-Status = Literal["intact", "broken", "unverified", "empty"]
 
 
 @dataclass
@@ -29,111 +28,95 @@ class Findings:
     location: str
     query: Query
     verdict: Verdict
-    keyring: Keyring
-    totals: Totals = field(default_factory=Totals)
-    embedded: list[Entry] = field(default_factory=list)
-    policies: dict[str, Any] = field(default_factory=dict)  # descriptions, by digest
+    details: Details
+    faulty: dict[tuple[str, int], FaultyRun]  # by a fault's log and entry
+    table: RunTable = field(default_factory=RunTable)
+    changes: Changes = field(default_factory=Changes)
+    descriptions: list[Any] = field(default_factory=list)  # by policy number; None if altered
+    shadowed: set[tuple[int, int]] = field(default_factory=set)  # policies, each with its shadow
+    pruned: str | None = None
     unreadable: int = 0  # entries
     cut_short: str | None = None  # why the store could not be read to its end
 
     @property
     def status(self) -> Status:
-        status = self.verdict.status
-        if status == "altered" or self.unreadable:
-            return "broken"
-        if status == "unchecked" or self.cut_short:
-            return "unverified"
-        return status
+        if self.verdict.status == "altered" or self.unreadable:
+            return "altered"
+        return "unchecked" if self.cut_short else self.verdict.status
 
 
 def gather(
     store: Store,
     query: Query,
-    detail: int,  # how many runs are embedded with their records
+    detail: int,  # how many runs have their records in the page
     checkpoints: Iterable[Checkpoint] = (),
     advance: Callable[[], None] = lambda: None,
+    public_keys: frozenset[str] = frozenset(),
 ) -> Findings:
-    verdict = verify(store, checkpoints, advance)
-    found = Findings(store.location, query, verdict, store.keyring)
-    # Runs that arrive from now on were not verified, so the page must not vouch for them.
-    ends = {log.log: _last_verified(log.head) if not log.faults else None for log in verdict.logs}
-    latest, notable = _Latest(detail), _Latest(detail // 2)
+    verdict = verify(store, checkpoints, advance, public_keys)
+    faulty = faulty_runs(store, verdict)
+    found = Findings(store.location, query, verdict, Details(store.keyring), faulty)
+    reader, chosen = RunReader(store), DetailChoice(detail)
     try:
-        for order, entry in enumerate(store.find(query._replace(shadow=False))):
+        shadows = Shadows(store, query)
+        for entry in _verified(store.find(query._replace(shadow=False)), verdict):
             advance()
-            if (end := ends.get(entry.log, 0)) is not None and entry.seq > end:
-                continue
             try:
-                is_notable = _count(entry, found.totals)
+                _add(entry, reader, shadows, found, chosen)
             except AuditError:
                 found.unreadable += 1
-                continue
-            latest.add(order, entry)
-            if is_notable:
-                notable.add(order, entry)
-        found.policies = _descriptions(store, found.totals)
+        if query.since_ns is not None:
+            found.changes.look_back(_earlier_runs(store, reader, found, advance))
+        found.descriptions = [intact_policy(store, digest) for digest, *_ in found.table.policies]
+        found.pruned = pruned_period(store, query)
     except AuditError as error:
         found.cut_short = str(error)
-    chosen = dict(notable.entries)
-    for order, entry in reversed(latest.entries):
-        if len(chosen) < detail:
-            chosen[order] = entry
-    found.embedded = [chosen[order] for order in sorted(chosen, reverse=True)]
+    for _, entry, shadow in chosen.entries():
+        with suppress(AuditError), reading(entry):  # then it is a run without detail
+            found.details.add(reader.read(entry), shadow and reader.read(shadow))
     return found
 
 
-class _Latest:
-    """The last entries added, up to a number and a size."""
-
-    def __init__(self, most: int) -> None:
-        self.entries: deque[tuple[int, Entry]] = deque()
-        self._most = most
-        self._room = self._capacity = max(most * _BYTES_A_RUN, _LEAST_BYTES)
-
-    def add(self, order: int, entry: Entry) -> None:
-        if len(entry.body) > self._capacity:  # it would push out all others, and then itself
-            return
-        self.entries.append((order, entry))
-        self._room -= len(entry.body)
-        while self._room < 0 or len(self.entries) > self._most:
-            self._room += len(self.entries.popleft()[1].body)
+def _verified(entries: Iterable[Entry], verdict: Verdict) -> Iterator[Entry]:
+    """Runs that arrived after the check were not verified, so the page must not vouch for them."""
+    ends = {log.log: int(log.head.split(":")[-2]) for log in verdict.logs if log.head}
+    faulty_logs = {log.log for log in verdict.logs if log.faults}
+    for entry in entries:
+        if entry.log in faulty_logs or entry.seq <= ends.get(entry.log, 0):
+            yield entry
 
 
-def _last_verified(head: str | None) -> int:
-    return int(head.split(":")[-2]) if head else 0
-
-
-def _count(entry: Entry, totals: Totals) -> bool:
-    """Adds the run to the totals, and says whether it had a hit or failed."""
-    document = entry.document()
-    run, _ = decode_run(entry, document)
+def _add(
+    entry: Entry, reader: RunReader, shadows: Shadows, found: Findings, chosen: DetailChoice
+) -> None:
+    stored = reader.read(entry)
     with reading(entry):
-        if not _can_be_summed(run, document["policy"]["sha256"]):
-            raise ValueError
-        totals.add(run, document["policy"]["sha256"])
-        return bool(run.error or run.hits)
+        shadow_entry = shadows.take(stored.run.id)
+        if found.query.shadow and shadow_entry is None:
+            return
+        counted = _counted(stored, found.table)
+        shadow = shadow_entry and reader.read(shadow_entry)
+        if shadow:
+            comparison = compare_with_shadow(stored.run, shadow.run)
+            shadow_policy = found.table.policy_number(shadow)
+            counted.counts.update(shadow_counts(shadow_policy, comparison))
+            found.shadowed.add((counted.version.policy, shadow_policy))
+        found.table.add(stored, counted.counts, shadow.run if shadow else None)
+        found.changes.add(counted)
+        is_wanted = is_notable(stored.run) or (entry.log, entry.seq) in found.faulty
+    chosen.add(Candidate(found.table.runs, entry, shadow_entry), is_wanted)
 
 
-def _can_be_summed(run: Run, policy: str) -> bool:
-    """An altered entry can hold anything, and the page must still come out and say so."""
-    counts = [run.start_ns, run.records_in, run.tokens_before, run.tokens_after]
-    texts = [policy, run.tokenizer, run.policy.fingerprint, *(hit.rule for hit in run.hits)]
-    texts += [text for text in (run.tool, run.error, run.policy.name) if text is not None]
-    for step in run.steps:
-        counts += step.records_in, step.records_out, step.tokens_after
-        texts += step.stage, *(d.reason for d in step.drops), *(c.kind for c in step.changes)
-    return (
-        all_are(int, counts)
-        and all_are(str, texts)
-        and policy.isascii()
-        and 0 <= min(counts) <= max(counts) < 2**63
-        and run.records_in <= (len(run.ids) or _MOST_RECORDS)
-    )
+def _counted(stored: StoredRun, table: RunTable) -> PolicyRun:
+    version = Version(table.policy_number(stored), bool(stored.run.enforced))
+    return PolicyRun(stored.run, version, counts_of(stored.run))
 
 
-def _descriptions(store: Store, totals: Totals) -> dict[str, Any]:
-    """A stored policy that fails its digest is left out: it is not what the runs were under."""
-    changed = (version for _, *pair in totals.switches for version in pair)
-    digests = {digest for digest, _ in (*totals.funnels, *changed)}
-    found = {digest: intact_policy(store, digest) for digest in digests}
-    return {digest: policy for digest, policy in found.items() if policy is not None}
+def _earlier_runs(
+    store: Store, reader: RunReader, found: Findings, advance: Callable[[], None]
+) -> Iterator[PolicyRun]:
+    query = found.query._replace(since_ns=None, until_ns=found.query.since_ns, shadow=False)
+    for entry in store.find(query, newest_first=True):
+        advance()
+        with suppress(AuditError), reading(entry):
+            yield _counted(reader.read(entry), found.table)

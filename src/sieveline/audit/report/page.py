@@ -1,9 +1,9 @@
-"""Turns findings into the page."""
+"""Turns findings into one HTML file, with its data, styles and scripts inside it."""
 
 import base64
 import hashlib
-import json
 import time
+from collections.abc import Iterable
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -11,45 +11,38 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from sieveline.audit.log.entry import id_texts, reading
 from sieveline.audit.log.store import Query
-from sieveline.audit.queries.answers import run_in_full
-from sieveline.audit.report.charts import chart, moment
-from sieveline.audit.report.differences import differences
 from sieveline.audit.report.findings import Findings
+from sieveline.audit.report.policy_text import what_changed
 from sieveline.audit.times import iso_time
 from sieveline.audit.wording import count
-from sieveline.errors import AuditError
 from sieveline.telemetry.text import inert
+from sieveline.tokens.json_text import dump
 
 _LONGEST_TEXT = 1000
-_LONGEST_POLICY = 20_000  # characters of its JSON
-_RUN_FIELDS = (
-    *("run_id", "time", "tool", "tenant", "fingerprint", "policy_name", "enforced", "error"),
-    *("altered", "checkpoint", "trace_id", "tokens_before", "tokens_after", "quarantine_hits"),
+_STYLES = ("base", "parts", "phone", "print")
+# They share one scope, and run in this order.
+_SCRIPTS = (
+    *("data", "words", "address", "elements", "commands", "sums", "narrowing", "charts"),
+    *("summary", "cautions", "effects", "policies", "hits", "records", "run_page", "run_list"),
+    *("search", "answer", "main"),
 )
+_ROWS_PLACE = b"<!--rows-->"  # they are too many to pass through the template
 
 
 def render(findings: Findings) -> bytes:
-    assets = files(__package__) / "assets"
-    script, style = ((assets / name).read_text("utf-8") for name in ("report.js", "report.css"))
-    totals, timeline = findings.totals, findings.totals.timeline
-    data = _embedded(findings)
-    page = _templates().get_template("report.html")
-    text = page.render(
+    template = _templates().get_template("report.html")
+    text = template.render(
         found=findings,
-        totals=totals,
-        sums=totals.all,
-        scope=_scope(findings.query),
-        saved=totals.all.runs and chart(timeline, lambda sums: sums.tokens_saved),
-        hits=totals.all.runs and chart(timeline, lambda sums: sums.hits),
-        data=data,
-        script=Markup(script),
-        style=Markup(style),
-        made=time.time_ns(),
+        data=Markup(_inside_script(dump(_data(findings))).decode()),
+        script=_joined(f"scripts/{name}.js" for name in _SCRIPTS),
+        style=_joined(f"styles/{name}.css" for name in _STYLES),
+        made=iso_time(time.time_ns())[:16].replace("T", " "),
         version=version("sieveline"),
     )
-    return text.encode(errors="backslashreplace")
+    start, _, end = text.encode(errors="backslashreplace").partition(_ROWS_PLACE)
+    rows = _inside_script(b",\n".join(findings.table.rows_as_json()))
+    return b"".join([start, rows, end])
 
 
 def _templates() -> Environment:
@@ -61,62 +54,18 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: inert(value, _LONGEST_TEXT) if type(value) is str else value,
     )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    templates.filters.update(
-        number="{:,}".format,
-        counted=count,
-        compact=_compact,
-        moment=moment,
-        allowed=_allowed,
-        json_lines=_json_lines,
-    )
-    templates.globals.update(differences=differences, period=_period)
+    templates.filters.update(counted=count, allowed=_allowed)
     return templates
 
 
-def _embedded(findings: Findings) -> dict[str, Any]:
-    """A record is [id, index of its outcome, id of the record that it repeats]."""
-    outcomes: dict[tuple[Any, ...], int] = {}
-    runs = []
-    for entry in findings.embedded:
-        try:
-            with reading(entry):
-                run, records = run_in_full(entry, findings.keyring), []
-                for record in run["records"]:
-                    notes = tuple(record["changes"]), tuple(record["rules"])
-                    outcome = record["fate"], record["stage"], record["reason"], *notes
-                    own, original = id_texts([record["id"], record["duplicate_of_id"]])
-                    records.append([own, outcomes.setdefault(outcome, len(outcomes)), original])
-        except AuditError:  # it is in the totals, and counts as not embedded
-            continue
-        runs.append({**{name: run[name] for name in _RUN_FIELDS}, "records": records})
-    total, log = findings.totals.all.runs, findings.location
-    return {"log": log, "total": total, "outcomes": list(outcomes), "runs": runs}
+def _joined(names: Iterable[str]) -> Markup:
+    assets = files(__package__) / "assets"
+    return Markup("\n".join((assets / name).read_text("utf-8") for name in names))
 
 
-def _scope(query: Query) -> list[str]:
-    parts = {
-        "run": query.run_prefix,
-        "tool": query.tool,
-        "user": query.user,
-        "session": query.session,
-        "agent": query.agent,
-        "tenant": query.tenant,
-        "from": None if query.since_ns is None else iso_time(query.since_ns)[:19] + "Z",
-        "before": None if query.until_ns is None else iso_time(query.until_ns)[:19] + "Z",
-    }
-    return [f"{name} {value}" for name, value in parts.items() if value is not None]
-
-
-def _period(first_ns: int, last_ns: int) -> str:
-    return " to ".join(dict.fromkeys([moment(first_ns), moment(last_ns)]))
-
-
-def _compact(number: int) -> str:
-    for size, letter in (10**9, "B"), (10**6, "M"), (10**3, "k"):
-        if abs(number) >= max(size, 10_000):
-            return f"{number / size:.1f}".removesuffix(".0") + letter
-    return f"{number:,}"
+def _inside_script(json: bytes) -> bytes:
+    """With no "<", nothing in it can end the element."""
+    return json.replace(b"<", rb"\u003c")
 
 
 def _allowed(source: str) -> Markup:
@@ -125,7 +74,51 @@ def _allowed(source: str) -> Markup:
     return Markup(f"'sha256-{digest}'")
 
 
-def _json_lines(description: Any) -> list[str]:
-    text = json.dumps(description, indent=2, ensure_ascii=False)
-    rest = ["… `sieveline audit show RUN --json` has the rest"] * (len(text) > _LONGEST_POLICY)
-    return text[:_LONGEST_POLICY].split("\n") + rest
+def _data(findings: Findings) -> dict[str, Any]:
+    described = dict(enumerate(findings.descriptions))
+    policies = [
+        {
+            "fingerprint": fingerprint,
+            "name": name,
+            "pinned": pinned,
+            "description": described.get(n),
+        }
+        for (_, fingerprint, name, pinned), n in findings.table.policies.items()
+    ]
+    changes = list(findings.changes.listed())
+    pairs = {(change["old"]["policy"], change["new"]["policy"]) for change in changes}
+    return {
+        **findings.table.legend(),
+        "location": findings.location,
+        "scope": _scope(findings.query),
+        "pruned": findings.pruned,
+        "isWhole": not findings.unreadable and not findings.cut_short,
+        "policies": policies,
+        "changes": changes,
+        "hasAllChanges": findings.changes.is_complete,
+        "differences": {
+            f"{old} {new}": what_changed(described[old], described[new])
+            for old, new in sorted(pairs | findings.shadowed)
+            if described.get(old) and described.get(new)
+        },
+        "fates": findings.details.fates(),
+        "details": findings.details.runs,
+    }
+
+
+def _scope(query: Query) -> dict[str, str | bool]:
+    """The filters that the report was made with, by the names of their options."""
+    filters = {
+        "since": None if query.since_ns is None else _time(query.since_ns),
+        "until": None if query.until_ns is None else _time(query.until_ns),
+        "run": query.run_prefix,
+        **{name: getattr(query, name) for name in ("tool", "tenant", "user", "session", "agent")},
+        "hits": query.hits,
+        "tool-error": query.tool_error,
+        "shadow": query.shadow,
+    }
+    return {name: value for name, value in filters.items() if value not in (None, False)}
+
+
+def _time(time_ns: int) -> str:
+    return iso_time(time_ns).replace(".000000", "")

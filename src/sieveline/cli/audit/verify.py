@@ -18,7 +18,7 @@ from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say, write_json
 from sieveline.tokens.json_text import to_json
 
-_EXIT_STATUS = {"intact": 0, "altered": 1, "unchecked": 2, "empty": 2}
+EXIT_STATUS = {"intact": 0, "altered": 1, "unchecked": 2, "empty": 2}
 
 
 @click.command
@@ -46,7 +46,7 @@ def verify(
         write_json(to_json(_as_json(verdict)))
     else:
         _print(verdict, store.is_excerpt)
-    sys.exit(_EXIT_STATUS[verdict.status])
+    sys.exit(EXIT_STATUS[verdict.status])
 
 
 def _as_json(verdict: Verdict) -> dict[str, Any]:

@@ -5,30 +5,32 @@ from typing import Any
 
 from sieveline.tokens.json_text import to_json
 
-_MOST_LINES = 12
-_LONGEST_VALUE = 120
+Settings = dict[str, Any]
 
 
-def differences(old: Any, new: Any) -> list[str]:
+def what_changed(old: Any, new: Any) -> list[str]:
     (old_own, old_stages), (new_own, new_stages) = _parts(old), _parts(new)
-    lines = _settings("", old_own, new_own)
-    lines += [f"{name} was removed" for name in old_stages if name not in new_stages]
-    lines += [f"{name} was added" for name in new_stages if name not in old_stages]
+    lines = _changed_settings("", old_own, new_own)
+    for name, settings in old_stages.items():
+        if name not in new_stages:
+            lines.append(f"{name} was removed{_listed('; it had', settings)}")
+    for name, settings in new_stages.items():
+        if name not in old_stages:
+            lines.append(f"{name} was added{_listed(', with', settings)}")
     shared = [name for name in new_stages if name in old_stages]
     if shared != [name for name in old_stages if name in new_stages]:
         lines.append(f"the order is now {', '.join(new_stages)}")
     for name in shared:
-        lines += _settings(f"{name}: ", old_stages[name], new_stages[name])
-    more = len(lines) - _MOST_LINES
-    return [*lines[:_MOST_LINES], f"and {more:,} more"] if more > 0 else lines
+        lines += _changed_settings(f"{name}: ", old_stages[name], new_stages[name])
+    return lines
 
 
-def _parts(description: Any) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+def _parts(description: Any) -> tuple[Settings, dict[str, Settings]]:
     """A policy's own settings, and each stage's by a name that is unique."""
     own = dict(description) if isinstance(description, dict) else {"stages": description}
     if not isinstance(own.get("stages"), list):
         return own, {}
-    stages: dict[str, dict[str, Any]] = {}
+    stages: dict[str, Settings] = {}
     seen: Counter[str] = Counter()
     for stage in own.pop("stages"):
         settings = stage if isinstance(stage, dict) else {"use": stage}
@@ -39,7 +41,16 @@ def _parts(description: Any) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]
     return own, stages
 
 
-def _settings(prefix: str, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def _listed(lead: str, settings: Settings) -> str:
+    pairs = [
+        f"{key} = {to_json(value)}"
+        for key, value in settings.items()
+        if key not in ("use", "$version") and value is not None
+    ]
+    return f"{lead} {', '.join(pairs)}" if pairs else ""
+
+
+def _changed_settings(prefix: str, old: Settings, new: Settings) -> list[str]:
     lines = []
     for key in old | new:
         before, after = old.get(key), new.get(key)
@@ -56,10 +67,11 @@ def _change(before: Any, after: Any) -> str:
             "now has": [member for member in new if member not in old],
             "no longer has": [member for member in old if member not in new],
         }
-        if words := [f"{verb} {_short(', '.join(who))}" for verb, who in moves.items() if who]:
+        words = [f"{verb} {', '.join(members)}" for verb, members in moves.items() if members]
+        if words:
             return " and ".join(words)
-    return f"went from {_short(to_json(before))} to {_short(to_json(after))}"
+    return f"went from {_value(before)} to {_value(after)}"
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
+def _value(value: Any) -> str:
+    return "not set" if value is None else to_json(value)
