@@ -189,10 +189,10 @@ def test_erase(audit, path):
 
 @pytest.mark.parametrize("is_tenant", [False, True])
 def test_erasures_leave_no_copy_in_any_page(audit, path, is_tenant):
-    chance, users = random.Random(1), [f"person-{n:02}@example.com" for n in range(12)]
+    chance, users = random.Random(1), [f"person-{n:02}@example.com" for n in range(25)]
     run, receipt = traced()
     with AuditLog(path, capture=True) as log:
-        for user in chance.choices(users, k=600):
+        for user in chance.choices(users, k=1000):
             bound = {"user": user, "note": "x" * chance.randrange(400)}
             bound |= {"tenant": user} if is_tenant else {}
             payloads = run.payloads._replace(received=f'"{user}"'.encode())
