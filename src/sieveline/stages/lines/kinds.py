@@ -123,16 +123,22 @@ def _log_or_document(text: str, lines: list[str], is_coloured: bool) -> TextKind
     at_work = logged + _share(forms.PROGRESS, lines)
     if written <= 0.2 and (is_coloured or at_work > max(2 * written, 0.2)):
         return TextKind.LOG
-    if written > 0.3 + at_work or (written > 0.1 and re.match(forms.MARKUP, text)):
+    if written > 0.3 + at_work or (written > 0.1 and _is_marked_up(text)):
         return TextKind.DOCUMENT
     if _is_anywhere(f"(?m)^(?:{forms.FAILURE})", text):
         return TextKind.LOG if written <= 0.1 else TextKind.UNSURE
     patterns = {_NUMBER.sub("", line) for line in lines}
     if written <= 0.1 and len(patterns) < len(lines) / 5 and _is_anywhere(forms.TROUBLE, text):
         return TextKind.LOG
-    if written <= 0.05 + 1.5 * at_work and _is_anywhere(forms.COMPLAINT, text):
+    may_be_log = at_work > max(written - 0.05, 0.03) / 1.5 and not _is_marked_up(text)
+    if may_be_log and _is_anywhere(forms.COMPLAINT, text):
         return TextKind.UNSURE
     return TextKind.DOCUMENT
+
+
+def _is_marked_up(text: str) -> bool:
+    """A page or a script may quote a failure."""
+    return bool(re.match(forms.MARKUP, text)) or "\n```" in text or "\n\n.. " in text
 
 
 def _is_anywhere(pattern: str, text: str) -> bool:

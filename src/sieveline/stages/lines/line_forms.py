@@ -64,7 +64,7 @@ WRITTEN = "|".join(
         r".*(?:[;{}。]|\):|[\"')],)$|\s*(?:[^\W\d_]+[,.']? +){8}",
     ]
 )
-# A page may quote a failure. A log may quote a page, but seldom from its first line.
+# How a script or a page starts.
 MARKUP = r"(?:\ufeff)?(?:#!|#{1,3} \w|<[!?h])"
 DIFF_HEADER = r"(?m)^(?:diff --(?:git|cc) |--- .*\n\+\+\+ )"
 DIFF_LINE = r"[-+ \\]|@@|diff |index |commit |(?:Author|Date|new|deleted|similarity|rename)\b"

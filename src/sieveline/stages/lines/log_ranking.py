@@ -1,6 +1,5 @@
 """Ranks a log's lines by how likely they are to explain a failure, for what they cost."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sieveline.stages.lines.excerpt import Span
-from sieveline.stages.lines.line_forms import STAMP
 from sieveline.stages.lines.log_features import Features, as_matrix, features
 from sieveline.stages.lines.log_lines import SLOT_BITS, measure
 from sieveline.stages.lines.log_model import LogModel
-from sieveline.stages.lines.terminal import as_displayed
+from sieveline.stages.lines.log_repeats import discount_repeats
 from sieveline.tokens.counting import CHARS_PER_TOKEN
 
 Array = NDArray[Any]
@@ -23,8 +21,8 @@ _BLOCK_LINES = 20_000
 _CANDIDATE_BUDGETS = 8
 _MOST_CANDIDATES = 20_000
 
-# The model's two opinions know how builds tend to fail, and each errs in its own way.
-# The rule vouches for any failure, anywhere, and the last opinion for what is unusual.
+# Four opinions share the say. The model's two know how builds tend to fail, and each errs in its
+# own way. The rule vouches for any failure, anywhere, and the last for what is unusual.
 _TRUST = np.array([0.55, 0.35, 0.07, 0.03])
 _LEAST_TOTALS = np.array([0, 0, 1e-9, 0.1])  # so that next to nothing gets no whole share
 _RULE = 2
@@ -32,11 +30,6 @@ _MESSAGE_SIZE = 100  # what a failure's own line is taken to cost
 # A line lends its worth to its neighbours, and more to those after it.
 _BEFORE = (0.03, 0.08, 0.2, 0.45)
 _AFTER = (0.65, 0.42, 0.27, 0.18, 0.12, 0.08, 0.05, 0.03)
-
-_REPEAT = 0.1  # what a second copy of a line is worth
-_SHORTEST_REPEAT = 8  # characters; shorter lines cost less than the gap that they would leave
-_LONGEST_REPEAT = 2_000
-_STAMP = re.compile(f"^{STAMP}")
 
 _END_SHARE = 0.04  # of the budget, for the last lines whatever they say
 _VERDICT_LINES = 3
@@ -59,7 +52,7 @@ def ranked_lines(text: str, size: int, model: LogModel) -> RankedLines:
     for block in _blocks(text):
         reader.read(block)
     lines = reader.best_lines()
-    _discount_repeats(text, lines, reader.is_stamped)
+    discount_repeats(text, lines.starts, lines.stops, lines.worth, reader.is_stamped)
     end = np.flatnonzero(_is_end(lines.sizes, size))
     lines.worth[end] = lines.worth.max() + 1 + end  # the very last first
     return lines
@@ -181,25 +174,3 @@ def _is_end(sizes: Array, size: int) -> Array:
     written_to_end = np.cumsum(sizes[::-1] > _BLANK)[::-1]
     is_end: Array = (to_end <= _END_SHARE * size) | (written_to_end <= 1)
     return is_end | (written_to_end <= _VERDICT_LINES) & (to_end <= _VERDICT_SHARE * size)
-
-
-def _discount_repeats(text: str, lines: RankedLines, is_stamped: bool) -> None:
-    """The best copy of a line gains the others' worth, and they give way."""
-    worth = lines.worth
-    order = np.argsort(-worth, kind="stable")
-    best_copies: dict[str, int] = {}
-    ranked = order.tolist()
-    spans = zip(lines.starts[order].tolist(), lines.stops[order].tolist(), strict=True)
-    for place, (start, stop) in enumerate(spans):
-        if _SHORTEST_REPEAT <= stop - start <= _LONGEST_REPEAT:
-            shown = as_displayed(text[start : stop - 1])
-            if is_stamped:
-                shown = _STAMP.sub("", shown)
-            shown = shown.strip()
-            if len(shown) >= _SHORTEST_REPEAT:
-                ranked[place] = best_copies.setdefault(shown, ranked[place])
-    originals = np.array(ranked)
-    is_copy = originals != order
-    copies = order[is_copy]
-    np.add.at(worth, originals[is_copy], worth[copies])
-    worth[copies] *= _REPEAT

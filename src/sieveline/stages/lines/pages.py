@@ -9,10 +9,10 @@ from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, line_sto
 from sieveline.stages.lines.excerpt import Excerpt, NumberedText, Span, merged, with_line_feeds
 from sieveline.stages.lines.fitting import Draft, largest_draft
 from sieveline.stages.lines.kinds import display_for, kind_of
+from sieveline.stages.lines.terminal import COLOUR
 from sieveline.tokens.counting import CHARS_PER_TOKEN, Tokenizer
 
 _CONTEXT_LINES = 2
-_COLOUR = r"\x1b\[[\d;]{0,64}[mK]"
 _BLOCK = 1 << 16  # characters whose lines are counted at once
 
 
@@ -88,7 +88,7 @@ def spans_with_words(text: str, words: str) -> list[Span]:
     If the words are nowhere in a row, the lines that hold all of them in any order are taken.
     """
     text = with_line_feeds(text)
-    colours = f"(?:{_COLOUR})*+" if "\x1b" in text else ""
+    colours = f"(?:{COLOUR})*+" if "\x1b" in text else ""
     terms = [colours.join(map(re.escape, word)) for word in words.split()]
     if not terms:
         return []

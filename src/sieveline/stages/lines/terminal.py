@@ -6,6 +6,7 @@ import re
 CODE = (
     r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-9A-B]|[78=>M])"
 )
+COLOUR = r"\x1b\[[\d;]{0,64}[mK]"  # the common codes, which are quick to find
 ERASED = r"\r\x1b\[[02]?K"  # back to the start of the line, and wipe it
 
 _CODE = re.compile(CODE)
