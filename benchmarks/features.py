@@ -17,7 +17,7 @@ def features(data):
             sl.allowlist, field="url", allowed=["*.example.com"], match="host"
         ),
         "`allowlist`, a dotted path": partial(sl.allowlist, field="meta.shard", allowed=[1, 2, 3]),
-        '`quarantine`, `"*"`': partial(sl.quarantine, fields="*"),
+        '`quarantine`, `"*"`': sl.quarantine,
         "`quarantine`, with patterns": partial(sl.quarantine, patterns=[r"send .* to \S+@"]),
         "`select`, dotted paths": partial(sl.select, fields=["id", "meta.shard", "meta.tags"]),
         "`dedupe`, whole records": sl.dedupe,
@@ -29,6 +29,8 @@ def features(data):
         "`truncate_field`, `cautious`": partial(clip, tokenizer="cautious"),
         "`truncate_field`, `o200k_base`": partial(clip, tokenizer="o200k_base"),
         "`rank`, a dotted path": partial(sl.rank, by="meta.shard"),
+        '`quarantine`, `"mask"`': partial(sl.quarantine, action="mask"),
+        "`trim_lines`": partial(sl.trim_lines, max_tokens=2000, field="snippet"),
         "`where`": partial(sl.where, field="score", op=">", value=0.5),
         "`pin`": partial(sl.pin, field="source", values=["web"]),
         "`redact`": sl.redact,

@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
 FIRST = Setting(20, 25, new_process=True)
 COLD = Setting(20, 21, cold=True)
-SMALL, MEDIUM, LARGE = Setting(20, 61), Setting(1_000, 5), Setting(10_000, 3)
+SMALL, MEDIUM, LARGE = Setting(20, 41), Setting(1_000, 5), Setting(10_000, 2)
 COLD_ON, SMALL_ON, MEDIUM_ON, LARGE_ON = (
     setting._replace(everything_on=True) for setting in (COLD, SMALL, MEDIUM, LARGE)
 )

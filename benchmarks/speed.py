@@ -7,6 +7,7 @@ import argparse
 import gc
 import json
 import statistics
+import sys
 import time
 import tracemalloc
 from functools import partial
@@ -109,7 +110,7 @@ def main():
         "features": features.table,
         "calls": ways_in.calls,
         "proxy": proxy.latency,
-        "proxy-memory": proxy.memory,
+        "proxy-memory": partial(proxy.memory, calls=3_000),
         "adapters": proxy.adapters,
         "start": ways_in.start,
         "audit": audit.commands,
@@ -117,7 +118,9 @@ def main():
     for name in options.only or parts:
         like_contexel = name == "stages"
         sieveline.tokens.set_tokenizer(sieveline.tokens.estimate if like_contexel else None)
+        start = time.monotonic()
         parts[name](options.data)
+        print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":

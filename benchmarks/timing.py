@@ -61,4 +61,4 @@ def header(title, *cells):
 
 def alone(fn, make_input):
     """The median time of one contender, as text."""
-    return duration(paired([fn], make_input, seconds=0.3, at_least=3)[0][0])
+    return duration(paired([fn], make_input, seconds=0.1, at_least=3)[0][0])

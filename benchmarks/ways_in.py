@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -13,9 +14,7 @@ import sieveline as sl
 from benchmarks.audit import measured
 from benchmarks.everything_on import everything_on
 from benchmarks.timing import alone, duration, header, row
-from benchmarks.workload import build, hits, policy_document, stage_parameters, write_policy
-
-SMALL_AND_LARGE = (20, 10_000)
+from benchmarks.workload import SIZES, build, hits, policy_document, stage_parameters, write_policy
 
 
 def ways(loop):
@@ -43,19 +42,21 @@ def ways(loop):
         "A policy, `cautious`": policy("cautious"),
         "A policy, `o200k_base`": policy("o200k_base"),
         "A policy, an unmatched tool": policy(match="other"),
+        "The default policy": partial(sl.Policy.default().shape, tool="search"),
     }
 
 
 def calls(data):
-    columns = [f"{size:,} records{on}" for on in ("", ", all on") for size in SMALL_AND_LARGE]
+    columns = [f"{size:,} records{on}" for on in ("", ", all on") for size in SIZES]
     header("The eight stages through each way in", "Way in", *columns)
+    cells = defaultdict(list)
     with asyncio.Runner() as loop:
-        for label, call in ways(loop).items():
-            cells = []
-            for setup in nullcontext, everything_on:
-                with setup():
-                    cells += [alone(call, partial(hits, data, size)) for size in SMALL_AND_LARGE]
-            row(label, *cells)
+        for setup in nullcontext, everything_on:
+            with setup():
+                for label, call in ways(loop).items():
+                    cells[label] += [alone(call, partial(hits, data, size)) for size in SIZES]
+    for label, times in cells.items():
+        row(label, *times)
 
 
 def start(data):
@@ -65,7 +66,7 @@ def start(data):
     modules = ("sieveline", "opentelemetry.trace")
     rounds = [
         [float(subprocess.check_output([*python, timer.format(name)])) for name in modules]
-        for _ in range(21)
+        for _ in range(11)
     ]
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     row("`import opentelemetry.trace`", duration(theirs))
@@ -73,11 +74,11 @@ def start(data):
     with tempfile.TemporaryDirectory(dir=".") as folder:
         policy = write_policy(folder)
         commands = {"`sieveline --help`": ["--help"], "`sieveline check`": ["check", policy]}
-        for size in SMALL_AND_LARGE:
+        for size in SIZES:
             sample = Path(folder, f"{size}.json")
             sample.write_text(hits(data, size))
             run = ["run", policy, sample, "--audit", Path(folder, "audit.db")]
             commands[f"`sieveline run`, {size:,} records"] = run
         for label, arguments in commands.items():
-            runs = (measured(sys.executable, "-m", "sieveline", *arguments) for _ in range(7))
+            runs = (measured(sys.executable, "-m", "sieveline", *arguments) for _ in range(3))
             row(label, duration(statistics.median(run.seconds for run in runs)))

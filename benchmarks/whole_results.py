@@ -60,7 +60,7 @@ def table(data):
             return policy.shape(json.loads(text), "search", {"q": QUERY}).blocks
 
         quoted = json.dumps(text)
-        (own, *times), _ = paired([ours, *others.values()], lambda _, quoted=quoted: quoted, 1, 9)
+        (own, *times), _ = paired([ours, *others.values()], lambda _, quoted=quoted: quoted, 0.3, 5)
         for name, seconds in zip(others, times, strict=True):
             ratios[name].append(seconds / own)
         cells = (f"{duration(seconds)} ({seconds / own:.1f}×)" for seconds in times)

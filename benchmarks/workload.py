@@ -12,7 +12,7 @@ MARKED_SHARE = 0.02
 SOURCES = ["docs", "docs", "wiki", "wiki", "kb", "kb", "kb", "docs", "wiki", "web"]
 ALLOWED = ["docs", "wiki", "kb"]
 FIELDS = ["id", "url", "title", "snippet", "score"]
-SIZES = (20, 1_000, 10_000)
+SIZES = (20, 10_000)
 
 
 def hits(data, count, seed=0, kind="prose", held_out=False):
