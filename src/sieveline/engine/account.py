@@ -30,12 +30,14 @@ class Account:
         "details",
         "drops",
         "hits",
+        "is_heard",
         "kept",
         "missing_fields",
         "rewritten",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, is_heard: bool = True) -> None:
+        self.is_heard = is_heard  # false if it serves only the notice to the model
         self.kept: Sequence[int] | None = None  # the input index of each output; None if all stay
         self.drops: list[Drop] = []
         self.changes: list[Change] = []

@@ -150,9 +150,9 @@ class Recorder:
     def _apply(
         self, stage: CompiledStage, records: Records, positions: Sequence[int], meter: Meter | None
     ) -> tuple[Records, Sequence[int]]:
-        account = Account()
         if meter is None and not stage.custom and self._custom is None:
-            return self._apply_unheard(stage, records, positions, account)
+            return self._apply_unheard(stage, records, positions)
+        account = Account()
         inside = self._custom and self._custom[0]
         before = meter.tokens if meter else 0
         first_nested = len(self.steps)
@@ -194,9 +194,10 @@ class Recorder:
         return output, positions if kept is None else [positions[index] for index in kept]
 
     def _apply_unheard(
-        self, stage: CompiledStage, records: Records, positions: Sequence[int], account: Account
+        self, stage: CompiledStage, records: Records, positions: Sequence[int]
     ) -> tuple[Records, Sequence[int]]:
         """With no listener, steps are only for a notice, which tells of what was lost."""
+        account = Account(is_heard=False)
         output = stage.apply(records, account)
         if account.drops or account.changes or account.hits or account.details:
             drops, changes, hits = in_positions(account, positions)

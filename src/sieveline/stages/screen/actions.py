@@ -34,7 +34,9 @@ def screening(
         if not offenders and action != "flag":
             return list(records)
         passages: PassagesByText = {}
-        if account or needs_passages:
+        # A notice only counts the records that were dropped.
+        needs_hits = account is not None and (account.is_heard or action != "drop")
+        if needs_hits or needs_passages:
             texts = {offender.text for offender in offenders}
             passages = {text: find_passages(text, scan, exceptions) for text in texts}
             if account:
@@ -52,7 +54,9 @@ def screening(
 
 
 def _drop(records: Records, hit: set[int], account: Account | None) -> Records:
-    clean = [index not in hit for index in range(len(records))]
+    clean = [True] * len(records)
+    for index in hit:
+        clean[index] = False
     if account:
         account.keep(clean, "quarantined")
     return list(compress(records, clean))
