@@ -27,7 +27,6 @@ STEPS = 2400
 BATCH = 8
 STEP = 0.006
 UNIT_WEIGHT = 0.4
-SHARPNESS = 1.1  # hiding features leaves a model less sure than it may be
 ANY_COPY = 0.7  # how far one copy of a labelled line may stand for all
 
 
@@ -44,7 +43,7 @@ NETWORK = Recipe(16, 0.015, 0.3, REAL_FORMS | {"without CI": 0.4, "moved": 0.3, 
 
 
 def fit(taught):
-    table = SHARPNESS * np.hstack([descend(taught, LINEAR), UNIT_WEIGHT * descend(taught, NETWORK)])
+    table = np.hstack([descend(taught, LINEAR), UNIT_WEIGHT * descend(taught, NETWORK)])
     table = table.round(3).astype(np.float32)
     return log_model.LogModel(list(features(measure("a line"))), table[:-1], table[-1])
 

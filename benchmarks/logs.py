@@ -8,7 +8,7 @@ import tracemalloc
 from collections import defaultdict
 
 import sieveline
-from benchmarks.log_data import builds, surviving_share
+from benchmarks.log_data import builds, forms, surviving_share
 from benchmarks.timing import duration, header, row
 from benchmarks.whole_results import OFFLINE
 from sieveline import tokens
@@ -81,6 +81,19 @@ def survival(logs):
         row(name, kept, round(statistics.mean(sizes[name])), over, taken)
 
 
+def in_other_forms(logs):
+    shrink = ours()["The default policy"]
+    shares = defaultdict(lambda: defaultdict(list))
+    for original in logs:
+        for form, log in forms(original):
+            shares[form][log["project"]].append(surviving_share(log, shrink(log["text"])))
+    header("The default policy", "", "Logs", "Failure lines kept", "In the worst project")
+    for form, by_project in shares.items():
+        every = [share for project in by_project.values() for share in project]
+        worst = min(map(statistics.mean, by_project.values()))
+        row(form, len(every), f"{statistics.mean(every):.1%}", f"{worst:.0%}")
+
+
 def scale(logs):
     together = "".join(log["text"] for log in logs).encode("ascii", "replace").decode()
     header("One long log", "", "MB", "Time", "Peak extra memory, MB")
@@ -109,6 +122,7 @@ def main():
         scale(logs)
     else:
         survival(logs)
+        in_other_forms(logs)
 
 
 if __name__ == "__main__":
