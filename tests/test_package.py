@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
 from importlib import metadata
 from pathlib import Path
 
@@ -75,14 +76,29 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdl
     assert sorted(loaded) == ["orjson", "sieveline"]
 
 
-def imported_names():
-    """Every `module` and `module.name` that the source imports."""
+def source_nodes():
     for path in (ROOT / "src").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            yield path, node
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for path, node in source_nodes():
+        if isinstance(node, ast.ClassDef):
+            homes[node.name.lstrip("_")].append(path.relative_to(ROOT / "src" / "sieveline"))
+    adapters = homes.pop("Sieveline")  # the public name of each framework's adapter
+    assert {path.parts[0] for path in adapters} == {"integrations"}
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
+def imported_names():
+    """Every `module` and `module.name` that the source imports."""
+    for _, node in source_nodes():
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def test_every_third_party_import_is_declared():

@@ -21,7 +21,7 @@ from sieveline.telemetry.problems import ProblemKind, report_problem
 _MOST_CACHED_POLICIES = 256
 
 
-class _Shipper(Protocol):
+class _RunningShipper(Protocol):
     def wake(self) -> None: ...
 
     def flush(self) -> object: ...
@@ -64,7 +64,7 @@ class AuditLog:
         self._database = Database(self.path, on_loss=partial(_report_loss, self.path))
         self._policies: dict[str, tuple[PolicyInfo, StoredPolicy]] = {}
         self._waiting: deque[_Waiting] = deque()
-        self._shipper: _Shipper | None = None
+        self._shipper: _RunningShipper | None = None
         try:
             self._database.read(lambda to: self._signer.check(to, self._database.log))
         except AuditError:

@@ -99,7 +99,7 @@ def _content_digest(store: LocalStore, entry: Entry, content: bytes) -> str | No
     return key.content_digest(sha256(content)) if key else None
 
 
-class _Listener:
+class _RunCollector:
     """Stands in for both the publisher and a trace, so that the run goes nowhere else."""
 
     id_field = None
@@ -109,7 +109,7 @@ class _Listener:
         self.runs: list[Run] = []
 
     @property
-    def publisher(self) -> "_Listener":
+    def publisher(self) -> "_RunCollector":
         return self
 
     def publish(self, run: Run) -> Receipt:
@@ -122,7 +122,7 @@ class _Listener:
 
 def _recorded(call: Callable[[], object]) -> tuple[Run, str | None]:
     """The run, and what was wrong with its input if it failed."""
-    listener = _Listener()
+    listener = _RunCollector()
     outer = listeners.scope.set(listeners.Scope((listener,)))
     try:
         call()

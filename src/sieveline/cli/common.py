@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sieveline.errors import InputError
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 
 policy_argument = click.argument("policy_file", type=Path, metavar="POLICY")
 audit_option = click.option(
@@ -71,7 +71,7 @@ def named_values(option: str, pairs: Iterable[str]) -> dict[str, Any]:
 
 
 def terminal_text(text: str) -> str:
-    return inert(text, sys.maxsize)
+    return escape_for_display(text, sys.maxsize)
 
 
 def write_result(text: str) -> None:

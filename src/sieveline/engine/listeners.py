@@ -9,7 +9,7 @@ from sieveline.engine.run import IdField, Receipt, Run
 from sieveline.records.intake import Records
 
 
-class Publisher(Protocol):
+class RunSink(Protocol):
     """Sends a run out, as spans, metrics, logs and audit entries."""
 
     @property
@@ -28,7 +28,7 @@ class Collector(Protocol):
     def id_field(self) -> IdField: ...
 
     @property
-    def publisher(self) -> Publisher: ...  # used when the process has none
+    def publisher(self) -> RunSink: ...  # used when the process has none
 
     def collect(self, run: Run, receipt: Receipt | None) -> None: ...
 
@@ -50,7 +50,7 @@ class Scope(NamedTuple):
 
 
 scope: ContextVar[Scope | None] = ContextVar("sieveline_scope", default=None)
-publisher: Publisher | None = None
+publisher: RunSink | None = None
 
 
 def anyone() -> bool:

@@ -39,7 +39,7 @@ class Setup:
 
 lock = threading.RLock()
 _open: list[Setup] = []  # oldest first
-_displaced: listeners.Publisher | None = None
+_displaced: listeners.RunSink | None = None
 
 
 class _Combined:

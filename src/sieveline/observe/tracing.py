@@ -19,7 +19,7 @@ class Trace:
         self.recorded: list[tuple[Run, Receipt | None]] = []
 
     @property
-    def publisher(self) -> listeners.Publisher:
+    def publisher(self) -> listeners.RunSink:
         return _default_publisher()
 
     @property
@@ -63,7 +63,7 @@ def trace(id_field: params.Fields | None = None) -> Iterator[Trace]:
 
 
 @cache
-def _default_publisher() -> listeners.Publisher:
+def _default_publisher() -> listeners.RunSink:
     """Without `instrument()`, a trace sends spans to the application's provider, and warnings."""
     from sieveline.observe.publisher import Publisher
     from sieveline.telemetry.spans import Spans

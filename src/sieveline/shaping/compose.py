@@ -8,7 +8,7 @@ from sieveline.engine.run import OVER_BUDGET, Hit, Step
 from sieveline.results.model import Codec, Encoded, Parts, with_notice
 from sieveline.shaping.draft import Draft
 from sieveline.shaping.notice import Losses, notice, withheld_by_reason
-from sieveline.shaping.outside import Outside, guarded
+from sieveline.shaping.outside import GuardedFrame, guarded
 from sieveline.shaping.rule import Rule
 from sieveline.shaping.shrink import Omission
 from sieveline.shaping.table import table_if_smaller
@@ -67,7 +67,12 @@ class Composer:
     """Composes drafts of one result, after the `steps` that have run so far."""
 
     def __init__(
-        self, rule: Rule, codec: Codec, outside: Outside, steps: Sequence[Step], offer: Offer | None
+        self,
+        rule: Rule,
+        codec: Codec,
+        outside: GuardedFrame,
+        steps: Sequence[Step],
+        offer: Offer | None,
     ) -> None:
         self.rule = rule
         self.codec = codec

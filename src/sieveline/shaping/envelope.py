@@ -27,7 +27,7 @@ class Slot(list[Any]):
         self.kind = kind
 
 
-class Source(NamedTuple):
+class RecordSource(NamedTuple):
     """Where a record came from."""
 
     slot: Slot
@@ -40,13 +40,13 @@ class Source(NamedTuple):
 
 class Entries(NamedTuple):
     records: Records
-    sources: list[Source]
+    sources: list[RecordSource]
 
 
 class Envelope(NamedTuple):
     frame: Parts
     records: Records
-    sources: Sequence[Source]  # by position
+    sources: Sequence[RecordSource]  # by position
     notice_part: int | None = None  # the object that has room for the notice
     one_list: Slot | None = None  # as is usual, where all are objects of this one list
 
@@ -55,20 +55,20 @@ class Envelope(NamedTuple):
         """The lists take turns, so that a budget cuts the longest and not the last."""
         if len(lists) != 1:
             pairs = [zip(*entries, strict=True) for entries in lists]
-            turns = list(filter(None, chain.from_iterable(zip_longest(*pairs))))
-            return cls(frame, [pair[0] for pair in turns], [pair[1] for pair in turns], notice_part)
+            mixed = list(filter(None, chain.from_iterable(zip_longest(*pairs))))
+            return cls(frame, [pair[0] for pair in mixed], [pair[1] for pair in mixed], notice_part)
         [(records, sources)] = lists
         is_one = bool(sources) and all(map(is_, sources, repeat(sources[0])))
         is_usual = is_one and sources[0].slot.kind == "list" and not sources[0].is_plain
         return cls(frame, records, sources, notice_part, sources[0].slot if is_usual else None)
 
-    def source(self, position: int) -> Source:
+    def source(self, position: int) -> RecordSource:
         """A record that a custom stage made goes where the first one was."""
         if position < len(self.sources):
             return self.sources[position]
         if self.sources:
             return self.sources[0]._replace(key=f"#{position}")
-        return Source(next((slot for _, slot in slots_in(self.frame)), Slot("list")))
+        return RecordSource(next((slot for _, slot in slots_in(self.frame)), Slot("list")))
 
     def places_of(self, positions: Iterable[int]) -> Iterator[Place]:
         """Where each record would lie if it were its list's only one."""
@@ -164,10 +164,11 @@ def entries_of(slot: Slot, items: Sequence[Any] | Mapping[Any, Any]) -> Entries:
     if isinstance(items, Mapping):
         keys, items = items.keys(), list(items.values())
     elif all_are(dict, items):
-        return Entries(list(items), [Source(slot)] * len(items))
+        return Entries(list(items), [RecordSource(slot)] * len(items))
     records = [item if type(item) is dict else {TEXT: item} for item in items]
     sources = [
-        Source(slot, type(item) is not dict, key) for item, key in zip(items, keys, strict=False)
+        RecordSource(slot, type(item) is not dict, key)
+        for item, key in zip(items, keys, strict=False)
     ]
     return Entries(records, sources)
 

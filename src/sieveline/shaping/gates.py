@@ -49,7 +49,7 @@ def _objects_in(value: Any) -> Iterator[Record]:
         yield from _objects_in(item)
 
 
-class Sweep:
+class FrameFilter:
     """Takes out of a frame the lists that the rule does not keep, and the gated records."""
 
     def __init__(self, rule: Rule, call: Call, records: Records) -> None:
@@ -80,7 +80,7 @@ class Sweep:
         fields, records = self._rule.gated_fields, self._records
         if not fields or not _may_hold_others(records, fields):
             return records
-        any_gated = Sweep(self._rule, self._call, [])
+        any_gated = FrameFilter(self._rule, self._call, [])
         look_alikes = _LookAlikeSweep(self._rule, self._call, records)
         cleaned = []
         for record in records:
@@ -131,7 +131,7 @@ class Sweep:
         return True
 
 
-class _LookAlikeSweep(Sweep):
+class _LookAlikeSweep(FrameFilter):
     """An issue's author has a `url` too, and is no record for all that."""
 
     def _is_record(self, value: Record) -> bool:
@@ -139,7 +139,7 @@ class _LookAlikeSweep(Sweep):
         return is_alike and has_gated_field(self._rule, value)
 
 
-class ErrorSweep(Sweep):
+class ErrorSweep(FrameFilter):
     """An error may come with a list of records. Its own fields may have any name."""
 
     def withholds(self, value: Any, place: Place, keep: Sequence[str] | None) -> bool:

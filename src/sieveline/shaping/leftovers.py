@@ -10,7 +10,7 @@ from sieveline.shaping.compose import Replaced
 from sieveline.shaping.envelope import Envelope, Slot, SlotKind, entries_of, holds_slot
 from sieveline.shaping.rule import Rule
 from sieveline.shaping.shrink import Omission
-from sieveline.shaping.steps import Final
+from sieveline.shaping.steps import FinalResult
 from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.pages import spans_with_words
 from sieveline.tokens.json_text import dump
@@ -49,7 +49,7 @@ class Leftover(NamedTuple):
         return Leftover(envelope, ids, replaced=self.replaced.only(positions))
 
 
-def leftovers_of(final: Final, envelope: Envelope, rule: Rule) -> list[Leftover]:
+def leftovers_of(final: FinalResult, envelope: Envelope, rule: Rule) -> list[Leftover]:
     leftovers = [from_omission(omission, envelope) for omission in final.omissions]
     if not final.over_budget:
         return leftovers

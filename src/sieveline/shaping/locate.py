@@ -34,20 +34,20 @@ class UnexpectedShape(Exception):
 
 
 def locate(result: ToolResult, rule: Rule) -> Envelope:
-    taker = _Taker()
+    extractor = _RecordExtractor()
     notice_part = None
     if rule.takes_any_result and not rule.gates:
-        frame = result.parts | _take_largest(taker, _may_hold_records(result) or result.parts)
+        frame = result.parts | _take_largest(extractor, _may_hold_records(result) or result.parts)
     elif rule.records and not rule.takes_any_result:
-        frame, notice_part = _take_at_paths(taker, result, rule)
+        frame, notice_part = _take_at_paths(extractor, result, rule)
     else:
-        frame = _take_parts(taker, result, rule)
-    envelope = Envelope.of(frame, list(taker.lists.values()), notice_part)
+        frame = _take_parts(extractor, result, rule)
+    envelope = Envelope.of(frame, list(extractor.lists.values()), notice_part)
     _check_lone_items(envelope, result, rule)
     return envelope
 
 
-class _Taker:
+class _RecordExtractor:
     """Takes records out of values, and leaves slots."""
 
     def __init__(self) -> None:
@@ -101,45 +101,49 @@ class _Taker:
         return items if records else [*taken[:1], *groups[1:]]
 
 
-def _take_at_paths(taker: _Taker, result: ToolResult, rule: Rule) -> tuple[Parts, int | None]:
+def _take_at_paths(
+    extractor: _RecordExtractor, result: ToolResult, rule: Rule
+) -> tuple[Parts, int | None]:
     frame = dict(result.parts)
     notice_part = None
     for index in sorted(frame.keys() - result.kinds.keys()):
-        found_before = taker.paths_found
+        found_before = extractor.paths_found
         for path in rule.records:
-            frame[index] = taker.at_path(frame[index], path, path)
-            if taker.paths_found == found_before and result.wrapper:
-                wrapped = taker.at_path({result.wrapper: frame[index]}, path, path)
+            frame[index] = extractor.at_path(frame[index], path, path)
+            if extractor.paths_found == found_before and result.wrapper:
+                wrapped = extractor.at_path({result.wrapper: frame[index]}, path, path)
                 frame[index] = wrapped[result.wrapper]
-        if notice_part is None and taker.paths_found and type(frame[index]) is dict:
+        if notice_part is None and extractor.paths_found and type(frame[index]) is dict:
             notice_part = index
-    if result.parts and not taker.paths_found:
+    if result.parts and not extractor.paths_found:
         wanted = " or ".join(map(repr, rule.records))
         raise UnexpectedShape(f"it has no list at {wanted}; {_what_it_has(result, rule)}")
     if len(frame) > 1 or type(next(iter(frame.values()), None)) is list:
         for index in sorted(frame.keys() - result.kinds.keys()):
-            frame[index] = _take_further(taker, frame[index], rule.records[0])
+            frame[index] = _take_further(extractor, frame[index], rule.records[0])
     return frame, notice_part
 
 
-def _take_further(taker: _Taker, part: Any, name: str) -> Any:
+def _take_further(extractor: _RecordExtractor, part: Any, name: str) -> Any:
     """Further blocks may go on with the list: as a list, as JSON Lines, or a record in each."""
-    keys = keys_of(taker.lists[name].records)
+    keys = keys_of(extractor.lists[name].records)
 
     def take_if_record(value: Any) -> Any:
         is_record = type(value) is dict and share_of_keys(value, keys) > 0.5
-        return taker.slot("one", [value], name) if is_record and not holds_slot(value) else value
+        return (
+            extractor.slot("one", [value], name) if is_record and not holds_slot(value) else value
+        )
 
     if type(part) is str and (lines := json_lines_in(part)):
-        return taker.slot("lines", lines, name)
+        return extractor.slot("lines", lines, name)
     if type(part) is not list:
         return take_if_record(part)
     if holds_slot(part):
         return list(map(take_if_record, part))
-    return taker.collection(part, name) if _is_list_of_records(part) else part
+    return extractor.collection(part, name) if _is_list_of_records(part) else part
 
 
-def _take_parts(taker: _Taker, result: ToolResult, rule: Rule) -> Parts:
+def _take_parts(extractor: _RecordExtractor, result: ToolResult, rule: Rule) -> Parts:
     """The data holds the records. Where there is none, each text or resource is one."""
     frame = dict(result.parts)
     own = _may_hold_records(result)
@@ -147,30 +151,30 @@ def _take_parts(taker: _Taker, result: ToolResult, rule: Rule) -> Parts:
     for index, part in (data or own).items():
         is_gated_map = rule.gates and _is_map(part) and not has_gated_field(rule, part)
         if type(part) is list or is_gated_map:
-            frame[index] = taker.collection(part)
+            frame[index] = extractor.collection(part)
         elif type(part) is str and (lines := json_lines_in(part)):
-            frame[index] = taker.slot("lines", lines)
+            frame[index] = extractor.slot("lines", lines)
         else:
-            frame[index] = taker.slot("one", [part])
+            frame[index] = extractor.slot("one", [part])
     return frame
 
 
-def _take_largest(taker: _Taker, parts: Parts) -> Parts:
+def _take_largest(extractor: _RecordExtractor, parts: Parts) -> Parts:
     if len(parts) > _MOST_PARTS_BESIDE:
-        return {index: taker.slot("one", [part]) for index, part in parts.items()}
+        return {index: extractor.slot("one", [part]) for index, part in parts.items()}
     if not parts:
         return {}
     index = next(iter(parts)) if len(parts) == 1 else max(parts, key=lambda i: _size(parts[i]))
     part = parts[index]
     if type(part) is list:
-        return {**parts, index: taker.slot("list", part)}
+        return {**parts, index: extractor.slot("list", part)}
     lists = dict(islice(_long_lists(part, (index,)), MOST_LISTS + 1))
     sizes = {place: _size(items) for place, items in lists.items()}
     if not 0 < len(lists) <= MOST_LISTS or 2 * sum(sizes.values()) < _size(part):
-        return {**parts, index: taker.slot("one", [part])}
+        return {**parts, index: extractor.slot("one", [part])}
 
     largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    slots = {place: taker.slot("list", lists[place], place) for place in largest_first}
+    slots = {place: extractor.slot("list", lists[place], place) for place in largest_first}
 
     def take(value: Any, place: Place) -> Any:
         if place in slots:

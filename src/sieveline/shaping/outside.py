@@ -10,14 +10,14 @@ from sieveline.records.intake import Records
 from sieveline.records.strings import Place
 from sieveline.results.model import NOTICE_KEY, OTHER_TEXT, SUMMARY, Parts, ToolResult, with_notice
 from sieveline.shaping.envelope import TEXT, Envelope, Slot, holds_slot
-from sieveline.shaping.gates import ErrorSweep, Sweep
+from sieveline.shaping.gates import ErrorSweep, FrameFilter
 from sieveline.shaping.rule import Call, Rule
 from sieveline.stages.places import place_name
 
 _MOST_NAMES = 50
 
 
-class Outside(NamedTuple):
+class GuardedFrame(NamedTuple):
     """A result once all but its records is fit to send."""
 
     envelope: Envelope
@@ -26,7 +26,7 @@ class Outside(NamedTuple):
     is_changed: bool
 
 
-def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call) -> Outside:
+def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call) -> GuardedFrame:
     account = Account()
     frame, records, labels = _swept(result, envelope, rule, call, account)
     account.rewritten = records is not envelope.records
@@ -49,7 +49,7 @@ def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call
         and labels is result.labels
         and sources is envelope.sources
     )
-    return Outside(
+    return GuardedFrame(
         envelope._replace(frame=frame, records=records, sources=sources),
         labels,
         account,
@@ -104,7 +104,7 @@ def _swept(
     """Under a gate, any text beside the records could repeat one that it drops."""
     if not rule.gates and not rule.projections:
         return dict(envelope.frame), envelope.records, result.labels
-    sweep = Sweep(rule, call, envelope.records)
+    sweep = FrameFilter(rule, call, envelope.records)
     frame: Parts = {}
     kinds: dict[str, None] = {}
     for index, part in envelope.frame.items():

@@ -21,7 +21,7 @@ from sieveline.shaping.compose import Offer
 from sieveline.shaping.draft import Budget
 from sieveline.shaping.envelope import TEXT
 from sieveline.shaping.leftovers import Leftover, leftovers_of
-from sieveline.shaping.outside import Outside
+from sieveline.shaping.outside import GuardedFrame
 from sieveline.shaping.rule import Call, Rule
 from sieveline.shaping.shape import Outcome, record_delivery, record_step
 from sieveline.shaping.steps import Plan, apply_stages
@@ -181,7 +181,7 @@ def _page(
         account = Account()
         account.details["after_run"] = after_run
         record_step(recorder, "page", account, envelope.records)
-        outside = Outside(envelope, None, Account(), is_changed=True)
+        outside = GuardedFrame(envelope, None, Account(), is_changed=True)
         offer = Offer(handle, is_page=True, has_more=len(waiting) > 1, earlier=leftover.replaced)
         final = apply_stages(plan.from_first_budget(), rule, codec, outside, recorder, offer)
         record_delivery(recorder, final.sent)

@@ -14,7 +14,7 @@ from sieveline.shaping.draft import Budget, Draft, within
 from sieveline.shaping.envelope import Envelope
 from sieveline.shaping.fit import Fitted, fit
 from sieveline.shaping.notice import fields_left_out
-from sieveline.shaping.outside import Outside
+from sieveline.shaping.outside import GuardedFrame
 from sieveline.shaping.rule import Call, Rule
 from sieveline.shaping.shrink import Omission, Shrinker
 from sieveline.stages.budget import note_budget
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
         return Plan(self.stages[first:], {i - first: found for i, found in self.budgets.items()})
 
 
-class Final(NamedTuple):
+class FinalResult(NamedTuple):
     sent: Encoded
     over_budget: dict[int, Record]  # by position, as they came to the first budget
     omissions: Sequence[Omission] = ()  # those that later pages may show
@@ -48,8 +48,13 @@ class Final(NamedTuple):
 
 
 def apply_stages(
-    plan: Plan, rule: Rule, codec: Codec, outside: Outside, recorder: Recorder, offer: Offer | None
-) -> Final:
+    plan: Plan,
+    rule: Rule,
+    codec: Codec,
+    outside: GuardedFrame,
+    recorder: Recorder,
+    offer: Offer | None,
+) -> FinalResult:
     stages, budgets = plan
     first, last = min(budgets, default=len(stages)), max(budgets, default=None)
     if offer:
@@ -87,9 +92,9 @@ def apply_stages(
         draft, sent, tokens = fitted
     recorder.count_after(tokens if sent.is_changed else None)
     if offer is None or offer.handle not in (sent.notice or ""):
-        return Final(sent, {})
+        return FinalResult(sent, {})
     replaced = Replaced.by(recorder.steps[:steps_before_budget])
-    return Final(sent, _over_budget(at_budget, recorder), offer.omissions(draft), replaced)
+    return FinalResult(sent, _over_budget(at_budget, recorder), offer.omissions(draft), replaced)
 
 
 def _as_it_can_be_kept(offer: Offer, plan: Plan) -> Offer | None:

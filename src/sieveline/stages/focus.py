@@ -16,8 +16,8 @@ from sieveline.records.intake import Record, Records
 from sieveline.records.strings import strings_in
 from sieveline.stages.budget import note_budget, price
 from sieveline.stages.clipping import ELLIPSIS
-from sieveline.stages.text.excerpts import Sentence, Source
-from sieveline.stages.text.formula import Query
+from sieveline.stages.text.excerpts import Sentence, SplitRecord
+from sieveline.stages.text.formula import QueryTerms
 from sieveline.stages.text.grams import gram_query, gram_scores
 from sieveline.stages.text.query import check_query
 from sieveline.stages.text.sentences import pieces, runs_on, sentences
@@ -86,19 +86,19 @@ class _Packer:
     """Fills one budget. Records go by their index in the input."""
 
     def __init__(
-        self, budget: int, tokenizer: Tokenizer, query: Query, relevance: Sequence[float]
+        self, budget: int, tokenizer: Tokenizer, query: QueryTerms, relevance: Sequence[float]
     ) -> None:
         self._budget = budget
         self._tokenizer = tokenizer
         self._query = query
         self._relevance = relevance
-        self._sources: dict[int, Source] = {}
+        self._sources: dict[int, SplitRecord] = {}
         self._bare: dict[int, int] = {}  # the price of a record with none of its sentences
 
     def pack(self, records: Records, field: str) -> tuple[dict[int, Record], int]:
         """What is left of each record that stays, best first, and the price of it all."""
         order = sorted(range(len(records)), key=self._relevance.__getitem__, reverse=True)
-        if self._shortlist(Source(index, records[index], field) for index in order):
+        if self._shortlist(SplitRecord(index, records[index], field) for index in order):
             whole = {index: records[index] for index in order}
             if (spent := self._total(whole)) <= self._budget:
                 return whole, spent
@@ -113,7 +113,7 @@ class _Packer:
             while len(chosen) > half and excess > 0:  # tokens do not quite add up
                 excess -= max(chosen.popitem()[1], 1)
 
-    def _shortlist(self, sources: Iterable[Source]) -> bool:
+    def _shortlist(self, sources: Iterable[SplitRecord]) -> bool:
         """Takes the leading records that could fit. True if the whole batch may."""
         worth = oversized = 0
         enough = _SHORTLIST_BUDGETS * self._budget

@@ -19,7 +19,7 @@ from sieveline.records.strings import Place
 from sieveline.stages.places import place_name
 from sieveline.stages.redaction.detectors import KINDS, rule_text
 from sieveline.stages.redaction.redactor import Redactor
-from sieveline.stages.redaction.values import Cleaning
+from sieveline.stages.redaction.values import RedactionPass
 from sieveline.stages.screen.patterns import Patterns, check_patterns
 
 # What the default policy redacts. A card number is left out: some long ids pass for one.
@@ -74,7 +74,7 @@ def _redact_field(
     """Replaces items of `records` with redacted copies."""
     whole = field == EVERY_STRING
     values = records if whole else column(records, field)
-    cleaning = Cleaning(redactor, values, field)
+    cleaning = RedactionPass(redactor, values, field)
     for index in cleaning.suspects():
         if whole:
             records[index] = cleaning.cleaned(values[index])

@@ -14,7 +14,7 @@ from sieveline.records.fields import EVERY_STRING, all_are, column, has_field
 from sieveline.records.intake import Records
 from sieveline.records.strings import strings_in
 from sieveline.stages.text.folding import fold
-from sieveline.stages.text.formula import GAP, Query, saturations
+from sieveline.stages.text.formula import GAP, QueryTerms, saturations
 from sieveline.stages.text.query import check_query
 from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.stems import languages, stem_scores
@@ -64,7 +64,7 @@ def _build(
         terms = terms_of(fold(query))
         whole_words = match == "word"
         recounted = [] if whole_words else list(filter(_can_overlap, dict.fromkeys(terms)))
-        wanted = Query(terms, _PAIR_SHARE * proximity, whole_words, recounted)
+        wanted = QueryTerms(terms, _PAIR_SHARE * proximity, whole_words, recounted)
         score = partial(_literal_scores, query=wanted, length_norm=length_norm)
 
     def apply(records: Records, account: Account | None) -> Records:
@@ -84,7 +84,7 @@ def _can_overlap(term: str) -> bool:
     return not is_spaceless(term) and any(term.endswith(term[:n]) for n in range(1, len(term)))
 
 
-def _literal_scores(texts: list[str], query: Query, length_norm: float) -> list[float]:
+def _literal_scores(texts: list[str], query: QueryTerms, length_norm: float) -> list[float]:
     if not length_norm:
         return scores(texts, query)
     lengths = [count_terms(fold(text)) for text in texts]

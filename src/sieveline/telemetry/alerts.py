@@ -7,7 +7,7 @@ from typing import Any
 from sieveline.engine.ids import DIGEST_MARK, LONGEST_ID
 from sieveline.engine.run import Hit, Receipt, Run
 from sieveline.telemetry.identity import identity
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 
 MAX_FINDINGS = 10
 MAX_IDS = 10
@@ -74,10 +74,10 @@ def alert_for(run: Run, receipt: Receipt) -> Alert | None:
         fingerprint=run.policy.fingerprint,
         enforced=run.enforced,
         hits=len(hits),
-        rules=tuple(sorted(map(inert, {hit.rule for hit in hits}))),
+        rules=tuple(sorted(map(escape_for_display, {hit.rule for hit in hits}))),
         findings=findings_in(run, hits),
-        service=inert(run.service),
-        host=inert(run.host),
+        service=escape_for_display(run.service),
+        host=escape_for_display(run.host),
         **known,
     )
 
@@ -91,12 +91,23 @@ def findings_in(run: Run, hits: list[Hit]) -> tuple[Finding, ...]:
 
 def _finding(run: Run, hits: list[Hit]) -> Finding:
     positions = dict.fromkeys(hit.position for hit in hits if hit.position is not None)
-    ids = tuple([inert(found, _WHOLE_ID) for found in run.ids_at(list(positions))[:MAX_IDS]])
+    ids = tuple(
+        [escape_for_display(found, _WHOLE_ID) for found in run.ids_at(list(positions))[:MAX_IDS]]
+    )
     places = tuple([_place(run, hit) for hit in hits[:MAX_IDS]])
     first = hits[0]
-    return Finding(inert(first.rule), inert(first.field), first.action, len(hits), ids, places)
+    return Finding(
+        escape_for_display(first.rule),
+        escape_for_display(first.field),
+        first.action,
+        len(hits),
+        ids,
+        places,
+    )
 
 
 def _place(run: Run, hit: Hit) -> HitPlace:
     found = run.id_at(hit.position)
-    return HitPlace(None if found is None else inert(found, _WHOLE_ID), hit.lines, hit.digest)
+    return HitPlace(
+        None if found is None else escape_for_display(found, _WHOLE_ID), hit.lines, hit.digest
+    )

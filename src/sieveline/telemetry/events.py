@@ -15,7 +15,7 @@ from sieveline.telemetry.logs import logger
 from sieveline.telemetry.problems import Problem
 from sieveline.telemetry.sdk import is_stand_in, logs
 from sieveline.telemetry.span_data import MAX_NAMES
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 
 Level = Literal["info", "warning", "error"]
 Event = tuple[Level, str, dict[str, Any]]
@@ -96,7 +96,11 @@ def _step_warnings(run: Run) -> Iterator[Event]:
     count_error = None
     for step in run.steps:
         for field in step.missing_fields[:MAX_NAMES]:
-            yield "warning", "sieveline.missing_field", {"stage": step.stage, "field": inert(field)}
+            yield (
+                "warning",
+                "sieveline.missing_field",
+                {"stage": step.stage, "field": escape_for_display(field)},
+            )
         if lost := step.details.get("pinned_lost"):
             yield "warning", "sieveline.pinned_lost", {"stage": step.stage, "records": lost}
         if not count_error and (count_error := step.details.get("count_error")):

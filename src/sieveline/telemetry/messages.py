@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.problems import Problem
-from sieveline.telemetry.text import counted
+from sieveline.wording import count
 
 _SLACK_SECTION = 3000  # characters; Slack refuses a message with a longer one
 
@@ -37,7 +37,7 @@ def as_slack(message: Message) -> dict[str, Any]:
         headline = f"sieveline: {alert.kind.replace('_', ' ')}"
         facts = [f"{name}: {text}" for name, text in alert.facts.items()]
         return _slack_body(headline, [headline, *facts])
-    headline = f"sieveline: {counted(message.hits, 'quarantine hit')}"
+    headline = f"sieveline: {count(message.hits, 'quarantine hit')}"
     if message.runs > 1:
         headline += f" in {message.runs} runs"
     if not alert.enforced:

@@ -35,7 +35,7 @@ class Outlet:
         variables = {name: text for name, text in os.environ.items() if name.startswith("OTEL_")}
         self.recipe = signal, given, exporters, port, variables if given is None else None
         self._pid: int | None = None
-        self._built: providers.Built
+        self._built: providers.BuiltProvider
         self._worker = Worker(self._flush)  # because the SDK's own flush ignores its time limit
         self._flushed_at = 0.0
 

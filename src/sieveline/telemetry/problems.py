@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 
 
 class ProblemKind(StrEnum):
@@ -53,7 +53,9 @@ def listen(listener: Callable[[Problem], object] | None) -> None:
 
 
 def _report(kind: ProblemKind, facts: Mapping[str, object]) -> None:
-    printable = {name: inert(value) for name, value in facts.items() if value is not None}
+    printable = {
+        name: escape_for_display(value) for name, value in facts.items() if value is not None
+    }
     problem = Problem(ProblemKind(kind), time.time(), printable)
     guarded(logger().error, problem.event, **printable)
     (_listener or unheard.append)(problem)

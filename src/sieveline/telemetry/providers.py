@@ -23,7 +23,7 @@ _ATTRIBUTE_LIMITS = (
 )
 
 
-class Built(NamedTuple):
+class BuiltProvider(NamedTuple):
     provider: Any
     flush: Callable[[], object]
     shutdown: Callable[[], object] = lambda: None
@@ -31,7 +31,7 @@ class Built(NamedTuple):
     stop_serving: Callable[[], object] = lambda: None
 
 
-def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) -> Built:
+def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) -> BuiltProvider:
     codecs.lookup("idna")  # else an export thread imports it, and a fork just then hangs the child
     known = ["otlp", "console", *["prometheus"] * (signal == "metrics")]
     for name in exporters:
@@ -42,7 +42,7 @@ def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) 
     provider = (_traces if signal == "traces" else _logs)(exporters, worker)
     backlog = getattr(provider, "backlog", None)
     if backlog is None:
-        return Built(provider, provider.force_flush, provider.shutdown)
+        return BuiltProvider(provider, provider.force_flush, provider.shutdown)
 
     def flush() -> None:
         backlog.drain()
@@ -52,10 +52,10 @@ def build(signal: Signal, exporters: list[str], port: int | None, worker: bool) 
         backlog.close()
         provider.shutdown()
 
-    return Built(provider, flush, shutdown)
+    return BuiltProvider(provider, flush, shutdown)
 
 
-def borrowed(signal: Signal, given: Any, global_provider: Callable[[], Any]) -> Built:
+def borrowed(signal: Signal, given: Any, global_provider: Callable[[], Any]) -> BuiltProvider:
     """The application's provider, which is flushed but never shut down."""
 
     def flush() -> None:
@@ -65,7 +65,7 @@ def borrowed(signal: Signal, given: Any, global_provider: Callable[[], Any]) -> 
         elif hasattr(provider, "force_flush"):
             provider.force_flush()
 
-    return Built(given, flush)
+    return BuiltProvider(given, flush)
 
 
 def _push(readers: list[Any]) -> None:
@@ -103,7 +103,7 @@ def _logs(names: list[str], worker: bool) -> Any:
     return provider
 
 
-def _metrics(names: list[str], port: int | None, worker: bool) -> Built:
+def _metrics(names: list[str], port: int | None, worker: bool) -> BuiltProvider:
     from opentelemetry.sdk.metrics import MeterProvider
     from opentelemetry.sdk.metrics.export import (
         ConsoleMetricExporter,
@@ -120,7 +120,7 @@ def _metrics(names: list[str], port: int | None, worker: bool) -> Built:
     resource = settings.resource(worker)
     if "prometheus" not in names:
         provider = MeterProvider(pushers, resource, shutdown_on_exit=False)
-        return Built(provider, partial(_push, pushers), provider.shutdown, interval)
+        return BuiltProvider(provider, partial(_push, pushers), provider.shutdown, interval)
 
     from sieveline.telemetry.scrape import ScrapeEndpoint
 
@@ -133,7 +133,7 @@ def _metrics(names: list[str], port: int | None, worker: bool) -> Built:
         guarded(endpoint.save)
         _push(pushers)
 
-    return Built(provider, flush, provider.shutdown, interval, endpoint.close)
+    return BuiltProvider(provider, flush, provider.shutdown, interval, endpoint.close)
 
 
 def _exporters(signal: Signal, names: list[str], console: Callable[..., Any]) -> list[Any]:

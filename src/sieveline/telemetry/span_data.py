@@ -7,7 +7,8 @@ from sieveline.engine.run import ALLOWED, Hit, Receipt, Run, Step, as_text
 from sieveline.telemetry import names
 from sieveline.telemetry.identity import identity
 from sieveline.telemetry.tally import as_label, name_of
-from sieveline.telemetry.text import counted, inert
+from sieveline.telemetry.text import escape_for_display
+from sieveline.wording import count
 
 MAX_ID_BYTES = 4096  # a full batch of spans must stay under gRPC's 4 MiB
 MAX_HIT_ID_BYTES = 2048
@@ -53,7 +54,7 @@ class SpanData(NamedTuple):
 def run_span(run: Run) -> SpanData:
     attributes = _common(run, run)
     attributes[names.SPAN_KIND] = "CHAIN"
-    attributes[names.TOKENIZER] = inert(run.tokenizer)
+    attributes[names.TOKENIZER] = escape_for_display(run.tokenizer)
     attributes[names.ENFORCED] = run.enforced
     for name, text in identity(run).items():
         attributes[_IDENTITY[name]] = text
@@ -128,7 +129,7 @@ def _outcome(run: Run, hits: Sequence[Hit]) -> str:
     """A line with no record text, and what matters most at its start."""
     parts = []
     if hits:
-        parts.append(f"{counted(len(hits), 'quarantine hit').upper()} ({', '.join(_rules(hits))})")
+        parts.append(f"{count(len(hits), 'quarantine hit').upper()} ({', '.join(_rules(hits))})")
     if run.tool_error:
         parts.append("the tool reported an error")
     amounts = _amounts(run.records_out, run.tokens_after)
@@ -142,7 +143,7 @@ def _outcome(run: Run, hits: Sequence[Hit]) -> str:
 
 
 def _amounts(records: int, tokens: int) -> str:
-    return f"{counted(records, 'record')}, {counted(tokens, 'token')}"
+    return f"{count(records, 'record')}, {count(tokens, 'token')}"
 
 
 def _rules(hits: Sequence[Hit]) -> tuple[str, ...]:
@@ -165,7 +166,7 @@ def _common(run: Run, part: Run | Step) -> dict[str, Any]:
 
 
 def _listed(texts: Sequence[str]) -> tuple[str, ...]:
-    return tuple([inert(text, 64) for text in texts[:MAX_NAMES]])
+    return tuple([escape_for_display(text, 64) for text in texts[:MAX_NAMES]])
 
 
 def _ids(run: Run, positions: Sequence[int], room: int) -> tuple[tuple[str, ...], bool]:

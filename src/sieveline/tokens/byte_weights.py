@@ -54,7 +54,7 @@ def weigh(pieces: Iterable[bytes]) -> int:
     return total
 
 
-class Batch:
+class WeighedTexts:
     """Texts weighed in one pass, each as if it stood alone."""
 
     def __init__(self, texts: list[bytes]) -> None:

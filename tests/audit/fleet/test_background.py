@@ -10,7 +10,7 @@ import pytest
 from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.fleet import background
 from sieveline.audit.fleet.background import BackgroundShipper
-from sieveline.audit.fleet.turns import turn
+from sieveline.audit.fleet.lock import try_lock
 from sieveline.audit.log.prune import prune
 from sieveline.errors import AuditError
 from tests.support.audit_logs import DAY, PIPE, ROWS, entries, reading, recording, write_days
@@ -75,13 +75,13 @@ def test_a_wrong_url_is_refused_at_once(tmp_path):
 def test_one_has_the_turn_and_a_forked_child_does_not_keep_it(tmp_path):
     lock = tmp_path / "lock"
     wait, release = os.pipe()
-    with turn(lock) as first, turn(lock) as second:
+    with try_lock(lock) as first, try_lock(lock) as second:
         assert (first, second) == (True, False)
         if (child := os.fork()) == 0:
             os.read(wait, 1)
             os._exit(0)
     try:
-        with turn(lock) as third:
+        with try_lock(lock) as third:
             assert third
     finally:
         os.write(release, b"x")

@@ -12,7 +12,7 @@ from sieveline.audit.export.signals import Signal
 from sieveline.errors import InputError
 from sieveline.outbound.http import parse_url
 from sieveline.telemetry import settings
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 
 Transport = Literal["http", "grpc"]
 
@@ -55,7 +55,7 @@ class Endpoint(NamedTuple):
         given = [*self.headers.values(), b64encode(login.encode()).decode(), login, self.url.query]
         for secret in re.findall(r"[^\s:&=]{6,}", " ".join(given)):
             said = said.replace(secret, "[redacted]").replace(unquote(secret), "[redacted]")
-        return inert(said.strip())
+        return escape_for_display(said.strip())
 
 
 def endpoints(

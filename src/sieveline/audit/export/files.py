@@ -15,7 +15,7 @@ from sieveline.audit.log.entry import Entry, id_texts, reading
 from sieveline.audit.log.keys import Keyring
 from sieveline.audit.queries.answers import run_in_full
 from sieveline.errors import AuditError
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 from sieveline.tokens.json_text import dump
 
 Format = Literal["jsonl", "csv", "otlp-json", "evidence"]
@@ -112,6 +112,6 @@ def _csv_part(*values: Any) -> str:
 
 
 def _cell(value: Any) -> str:
-    text = "" if value is None else inert(value, _LONGEST_CELL)
+    text = "" if value is None else escape_for_display(value, _LONGEST_CELL)
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])  # full-width signs count too
     return f"'{text}" if start.startswith(_FORMULA_STARTS) else text

@@ -15,7 +15,7 @@ _ANSWER = "items.*.status,items.*.error,items.*._shards"
 _SHARD_WAIT = "10s"
 
 
-class Written(NamedTuple):
+class BulkResult(NamedTuple):
     taken: list[DocumentId]  # ids that already had a document
     has_enough_copies: bool
 
@@ -25,7 +25,7 @@ class BulkWriter:
         self._index = index
         self._request_bytes = LARGEST_REQUEST
 
-    def create(self, parts: Sequence[Part]) -> Written:
+    def create(self, parts: Sequence[Part]) -> BulkResult:
         """Writes those of the parts whose ids are free."""
         return self._write("create", parts)
 
@@ -35,7 +35,7 @@ class BulkWriter:
     def delete(self, parts: Sequence[Part]) -> None:
         self._write("delete", parts)
 
-    def _write(self, action: str, parts: Sequence[Part]) -> Written:
+    def _write(self, action: str, parts: Sequence[Part]) -> BulkResult:
         """In order. If one part fails, that is an error, and others may have been written."""
         lines = [_lines(action, part) for part in parts]
         taken: list[DocumentId] = []
@@ -57,9 +57,9 @@ class BulkWriter:
             taken += written.taken
             has_enough_copies &= written.has_enough_copies
             start = end
-        return Written(taken, has_enough_copies)
+        return BulkResult(taken, has_enough_copies)
 
-    def _send(self, action: str, parts: Sequence[Part], body: bytes) -> Written:
+    def _send(self, action: str, parts: Sequence[Part], body: bytes) -> BulkResult:
         client = self._index.client
         answer = client.request("POST", "/_bulk", body, filter_path=_ANSWER, timeout=_SHARD_WAIT)
         taken, has_enough_copies = [], True
@@ -73,7 +73,7 @@ class BulkWriter:
                     taken.append(part.key)
                 else:
                     raise client.refusal(result["status"], result.get("error"))
-        return Written(taken, has_enough_copies)
+        return BulkResult(taken, has_enough_copies)
 
 
 def _lines(action: str, part: Part) -> bytes:

@@ -27,7 +27,7 @@ _ATTEMPTS = 3
 Report = Callable[[str, str], None]  # takes what a fault is about, and its text
 
 
-class _Parsed(NamedTuple):
+class _ParsedEntry(NamedTuple):
     entry: Entry
     document: Document | None
     parts: list[Part]
@@ -80,7 +80,7 @@ class Delivery:
             "twice. Nothing was overwritten: this host's version is stored beside the other",
         )
 
-    def _place(self, batch: Sequence[_Parsed], stored: dict[DocumentId, Source]) -> bool:
+    def _place(self, batch: Sequence[_ParsedEntry], stored: dict[DocumentId, Source]) -> bool:
         """False if one of the ids was taken in the meantime."""
         new: list[Part] = []
         rivals: list[Part] = []
@@ -118,7 +118,7 @@ class Delivery:
         except (AuditError, KeyError):
             return False
 
-    def _follow_erasures(self, batch: Sequence[_Parsed]) -> None:
+    def _follow_erasures(self, batch: Sequence[_ParsedEntry]) -> None:
         if self.follows_rival:  # the numbers that it names are another version's entries
             return
         entries = [p.entry for p in batch if p.document and p.document["kind"] == ERASE]
@@ -142,15 +142,15 @@ class Delivery:
         if self.is_safe:
             self._policies.add(digest)
 
-    def _parse(self, entry: Entry) -> _Parsed:
+    def _parse(self, entry: Entry) -> _ParsedEntry:
         try:
             document = entry.document()
             with reading(entry):
                 policy = str(document["policy"]["sha256"]) if document["kind"] == RUN else None
-            return _Parsed(entry, document, entry_parts(entry, document), policy)
+            return _ParsedEntry(entry, document, entry_parts(entry, document), policy)
         except AuditError as error:  # stopping here would strand every later run on the host
             self._report(f"damage {entry.log}", f"{error}. It was shipped as it is")
-            return _Parsed(entry, None, entry_parts(entry, None), None)
+            return _ParsedEntry(entry, None, entry_parts(entry, None), None)
 
 
 def _differ(parts: Sequence[Part], stored: dict[DocumentId, Source]) -> bool:

@@ -10,7 +10,7 @@ from sieveline.audit.fleet.client import Unavailable
 from sieveline.audit.fleet.delivery import Delivery
 from sieveline.audit.fleet.documents import entry_key, origin_part, origin_part_of_format_1
 from sieveline.audit.fleet.index import Index
-from sieveline.audit.fleet.turns import turn
+from sieveline.audit.fleet.lock import try_lock
 from sieveline.audit.log import format_1
 from sieveline.audit.log.chain import Checkpoint, sha256
 from sieveline.audit.log.database import log_path
@@ -71,7 +71,7 @@ class Shipper:
     def ship(self) -> bool:
         """Ships all that the log holds now. False if another shipper is at it."""
         self.enrol()
-        with turn(self._lock_file) as is_mine:
+        with try_lock(self._lock_file) as is_mine:
             if is_mine:
                 [log] = self._local.logs()
                 head, cursor = self._local.head(log), self.cursor

@@ -83,7 +83,7 @@ class Database:
     def exclusively(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Calls `work` while no other writer is at the log."""
 
-        def in_turn() -> T:
+        def locked() -> T:
             if self._connection is None or not self._sidecar.is_in_place:
                 self._connected()  # it makes the folder, or says what is wrong with the path
             with self._sidecar.locked():
@@ -93,7 +93,7 @@ class Database:
             if not self._writes:
                 self.close()  # a reader's connection may be read-only
                 self._writes = True
-            return self._attempt(in_turn, "written")
+            return self._attempt(locked, "written")
 
     def fold(self, *, empty_journal: bool = False) -> bool:
         """Makes the file whole without its journal. False if a reader is in the way."""
@@ -103,7 +103,7 @@ class Database:
     def tidy(self) -> None:
         """Folds what this writer has added, if that is quickly done. The process may end next."""
 
-        def in_turn() -> None:
+        def locked() -> None:
             with self._sidecar.locked():
                 self._fold(self._connected(), "PASSIVE")
 
@@ -111,7 +111,7 @@ class Database:
             with suppress(AuditError):
                 # A signal's handler can get here in the middle of this thread's own write.
                 if self._connection is not None and not self._connection.in_transaction:
-                    self._attempt(in_turn, "written", _CLOSING_PATIENCE_SECONDS)
+                    self._attempt(locked, "written", _CLOSING_PATIENCE_SECONDS)
             self.lock.release()
 
     @property
@@ -119,14 +119,14 @@ class Database:
         return connections.is_writable(self.path)
 
     def close(self) -> None:
-        def in_turn() -> None:
+        def locked() -> None:
             with self._sidecar.locked():
                 self._disconnect_writer()
 
         with self.lock:
             if self._writes and self._connection is not None:
                 with suppress(AuditError):
-                    self._attempt(in_turn, "closed", _CLOSING_PATIENCE_SECONDS)
+                    self._attempt(locked, "closed", _CLOSING_PATIENCE_SECONDS)
             self._disconnect()
             self._sidecar.close()
 

@@ -13,8 +13,8 @@ from sieveline.audit.queries.stored_runs import StoredRun
 from sieveline.audit.report.counts import kind_of
 from sieveline.audit.report.run_table import Numbering
 from sieveline.audit.shadows import compare_with_shadow
-from sieveline.audit.wording import count
 from sieveline.engine.run import Fate, Run, Step, as_text
+from sieveline.wording import count
 
 
 class Details:

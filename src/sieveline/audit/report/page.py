@@ -15,9 +15,9 @@ from sieveline.audit.log.store import Query
 from sieveline.audit.report.findings import Findings
 from sieveline.audit.report.policy_text import what_changed
 from sieveline.audit.times import iso_time
-from sieveline.audit.wording import count
-from sieveline.telemetry.text import inert
+from sieveline.telemetry.text import escape_for_display
 from sieveline.tokens.json_text import dump
+from sieveline.wording import count
 
 _LONGEST_TEXT = 1000
 _STYLES = ("base", "parts", "phone", "print")
@@ -52,7 +52,9 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: inert(value, _LONGEST_TEXT) if type(value) is str else value,
+        finalize=lambda value: (
+            escape_for_display(value, _LONGEST_TEXT) if type(value) is str else value
+        ),
     )
     templates.filters.update(counted=count, allowed=_allowed)
     return templates

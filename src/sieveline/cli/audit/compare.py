@@ -11,13 +11,13 @@ from sieveline.audit.log.integrity import is_altered
 from sieveline.audit.log.store import Query, Store
 from sieveline.audit.queries.answers import Answer, heading
 from sieveline.audit.queries.stored_runs import RunReader
-from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.differences import difference_as_json, difference_as_line
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say
 from sieveline.engine.run import Run
 from sieveline.errors import AuditError
+from sieveline.wording import count
 
 if TYPE_CHECKING:
     from sieveline.audit.shadows import Comparison

@@ -10,11 +10,11 @@ from sieveline.audit.log import erase as erasure
 from sieveline.audit.log.acts import Author
 from sieveline.audit.log.local import SHIP_CURSOR, LocalStore
 from sieveline.audit.log.store import is_url
-from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.common import audit_location, audit_option, say, write_json
 from sieveline.errors import AuditError, InputError
 from sieveline.tokens.json_text import to_json
+from sieveline.wording import count
 
 _ROWS = {
     "entries": ("entry", "entries"),
@@ -25,7 +25,7 @@ _ROWS = {
 
 
 @dataclass
-class _Outcome:
+class _ErasureReport:
     runs: int = 0
     captures: int = 0
     checkpoint: str | None = None
@@ -53,7 +53,7 @@ def erase(user: str, author: Author, audit: str | None, dry_run: bool, as_json: 
     """
     if not user.strip():
         raise InputError("--user is empty; name the person to erase")
-    outcome, location = _Outcome(), audit_location(audit)
+    outcome, location = _ErasureReport(), audit_location(audit)
     if is_url(location):
         from sieveline.audit.fleet.erasure import erase_in_index
 
@@ -72,7 +72,7 @@ def erase(user: str, author: Author, audit: str | None, dry_run: bool, as_json: 
 
 
 def _erase_file(
-    store: LocalStore, user: str, author: Author, dry_run: bool, outcome: _Outcome
+    store: LocalStore, user: str, author: Author, dry_run: bool, outcome: _ErasureReport
 ) -> None:
     erased = erasure.erase(store, user, author, dry_run=dry_run)
     outcome.runs, outcome.captures, outcome.checkpoint = erased[:3]
@@ -101,7 +101,7 @@ def _erase_copy(store: LocalStore, url: str, user: str, author: Author, dry_run:
     return erase_in_index(url, user, author, dry_run=dry_run)
 
 
-def _print(outcome: _Outcome, dry_run: bool) -> None:
+def _print(outcome: _ErasureReport, dry_run: bool) -> None:
     verb = "Would erase" if dry_run else "Erased"
     runs, captures = count(outcome.runs, "run"), count(outcome.captures, "capture")
     say(f"{verb} the user from {runs}, with {captures}.")

@@ -10,11 +10,11 @@ import click
 
 from sieveline.audit.log.keys import Key, writing_key
 from sieveline.audit.log.store import Query, Store, is_url
-from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say, write_json
 from sieveline.errors import InputError
+from sieveline.wording import count
 
 if TYPE_CHECKING:
     from sieveline.audit.export.files import Format

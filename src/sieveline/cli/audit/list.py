@@ -8,10 +8,10 @@ import click
 from sieveline.audit.log.store import Query
 from sieveline.audit.queries.answers import Answer, summary
 from sieveline.audit.queries.gaps import pruned_period
-from sieveline.audit.wording import count
 from sieveline.cli.audit import display, options
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say
+from sieveline.wording import count
 
 _TABLE_ROWS = 50
 _HEADINGS = ("time (UTC)", "run", "tool", "tenant", "user", "policy", "records", "tokens", "notes")

@@ -8,13 +8,13 @@ import click
 from sieveline.audit.log import prune as retention
 from sieveline.audit.log.acts import Author
 from sieveline.audit.times import parse_time
-from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say, write_json
 from sieveline.errors import InputError
 from sieveline.tokens.json_text import to_json
+from sieveline.wording import count
 
 
 @click.command

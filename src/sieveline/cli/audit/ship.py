@@ -13,10 +13,10 @@ import click
 
 from sieveline.audit.log.database import log_path
 from sieveline.audit.log.store import is_url
-from sieveline.audit.wording import count
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_location, audit_option, say
 from sieveline.errors import AuditError, InputError
+from sieveline.wording import count
 
 if TYPE_CHECKING:
     from sieveline.audit.fleet.shipper import Shipper

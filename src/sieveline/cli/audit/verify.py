@@ -11,12 +11,12 @@ from sieveline.audit.log import format_1
 from sieveline.audit.log import verify as checking
 from sieveline.audit.log.keys import short
 from sieveline.audit.log.verdict import KeyUse, LogVerdict, Verdict
-from sieveline.audit.wording import count
 from sieveline.cli.audit import options
 from sieveline.cli.audit.display import cell
 from sieveline.cli.audit.progress import progress
 from sieveline.cli.common import audit_option, say, write_json
 from sieveline.tokens.json_text import to_json
+from sieveline.wording import count
 
 EXIT_STATUS = {"intact": 0, "altered": 1, "unchecked": 2, "empty": 2}
 

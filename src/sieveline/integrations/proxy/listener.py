@@ -55,7 +55,7 @@ _OWN_HEADERS = frozenset(
 _JSON = [(b"content-type", b"application/json")]
 
 
-class _Reply:
+class _HttpResponse:
     """The response to one request."""
 
     def __init__(self, send: "Send") -> None:
@@ -91,7 +91,7 @@ class Listener:
         self._resumable: Recent[tuple[str, OpenRequest]] = Recent(MOST_OPEN)
 
     async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        request, reply = http.Request(scope, receive), _Reply(send)
+        request, reply = http.Request(scope, receive), _HttpResponse(send)
         origin = request.headers.get("origin")
         if not self._allows(f"//{request.headers.get('host', '')}"):
             return await reply.refuse(421, "This Host is not allowed; see --allow-host")
@@ -126,7 +126,7 @@ class Listener:
         except ValueError:
             return False
 
-    async def _exchange(self, request: http.Request, body: bytes, reply: _Reply) -> None:
+    async def _exchange(self, request: http.Request, body: bytes, reply: _HttpResponse) -> None:
         client = ClientKey.of(request.headers)
         relay = Relay(self._answers, request.headers)
         to_server, own, message = None, None, None
@@ -164,7 +164,7 @@ class Listener:
                 await reply.refuse(502, cause_of(error), CONNECTION_CLOSED)
 
     async def _body(
-        self, relay: Relay, response: "Response", reply: _Reply, own: bytes | None
+        self, relay: Relay, response: "Response", reply: _HttpResponse, own: bytes | None
     ) -> None:
         body = await read_all(response.aiter_bytes())
         has_calls = any(request.awaits_a_result for request in relay.pending.open())
@@ -184,7 +184,7 @@ class Listener:
         self,
         relay: Relay,
         response: "Response",
-        reply: _Reply,
+        reply: _HttpResponse,
         own: bytes | None,
         asked: list[OpenRequest],
         session: str | None,

@@ -12,7 +12,7 @@ _TRIES = 5  # after these, the first draft that fits is taken
 _UNEVEN = 8  # more text can mean a few tokens fewer, so only a clear excess settles it
 
 
-class Draft(NamedTuple):
+class TrimmedText(NamedTuple):
     text: str
     kept: list[Span]
 
@@ -32,8 +32,8 @@ def characters_within(text: str, max_tokens: int, count: Tokenizer) -> int | Non
 
 
 def largest_draft(
-    draft_of: Callable[[int], Draft], size: int, most: int, max_tokens: int, count: Tokenizer
-) -> Draft | None:
+    draft_of: Callable[[int], TrimmedText], size: int, most: int, max_tokens: int, count: Tokenizer
+) -> TrimmedText | None:
     """A draft that keeps something and nearly fills the budget. `size` is the first to try."""
     best = None
     low, high = 0, most + 1  # sizes known to be small enough, and too large

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sieveline.stages.lines.boundaries import with_context
 from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.layouts import MARK_SIZE, Layout, size_of
-from sieveline.stages.text.formula import Query
+from sieveline.stages.text.formula import QueryTerms
 from sieveline.stages.text.grams import gram_query, gram_scores
 
 _PASSAGE = re.compile(r"[^\n]{1,300}(?![^\s])|[^\n]{1,300}")  # a line, or a part of a long one
@@ -51,7 +51,7 @@ def _shown(text: str, matches: Sequence[Span], room: int) -> list[Span]:
     return shown
 
 
-def _best_matches(text: str, query: Query) -> list[Span]:
+def _best_matches(text: str, query: QueryTerms) -> list[Span]:
     """Best first. The best so far are scored again with each block, so that scores compare."""
     best: list[Span] = []
     start = 0
@@ -63,7 +63,7 @@ def _best_matches(text: str, query: Query) -> list[Span]:
     return best
 
 
-def _ranked(text: str, passages: list[Span], query: Query) -> list[Span]:
+def _ranked(text: str, passages: list[Span], query: QueryTerms) -> list[Span]:
     scores = gram_scores((text[start:stop] for start, stop in passages), query)
     strong = [index for index, score in enumerate(scores) if score >= _WEAKEST]
     strong.sort(key=scores.__getitem__, reverse=True)

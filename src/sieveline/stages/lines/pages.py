@@ -7,7 +7,7 @@ from functools import partial
 from sieveline.stages.clipping import clipper
 from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, line_stop, with_context
 from sieveline.stages.lines.excerpt import Excerpt, NumberedText, Span, merged, with_line_feeds
-from sieveline.stages.lines.fitting import Draft, largest_draft
+from sieveline.stages.lines.fitting import TrimmedText, largest_draft
 from sieveline.stages.lines.kinds import display_for, kind_of
 from sieveline.stages.lines.terminal import COLOUR
 from sieveline.tokens.counting import CHARS_PER_TOKEN, Tokenizer
@@ -27,9 +27,9 @@ def page_of(text: str, spans: Sequence[Span], max_tokens: int, count: Tokenizer)
         return numbered.excerpt("", [], [])
     display = display_for(numbered.text, kind_of(numbered.text))
 
-    def draft_of(size: int, shortest_split: int = 0) -> Draft:
+    def draft_of(size: int, shortest_split: int = 0) -> TrimmedText:
         kept = _leading(numbered.text, spans, size, shortest_split)
-        return Draft(numbered.with_gaps(kept, display), kept)
+        return TrimmedText(numbered.with_gaps(kept, display), kept)
 
     most = sum(stop - start for start, stop in spans)
     size = CHARS_PER_TOKEN * max_tokens
@@ -54,12 +54,12 @@ def _leading(text: str, spans: Sequence[Span], size: int, shortest_split: int) -
     return merged(kept)
 
 
-def _unmarked(text: str, span: Span, max_tokens: int, count: Tokenizer) -> Draft:
+def _unmarked(text: str, span: Span, max_tokens: int, count: Tokenizer) -> TrimmedText:
     start, stop = span
     sent = clipper(max_tokens, count, suffix="")(text[start:stop]) or text[start]
     if count(sent) > max_tokens:
-        return Draft("", [])
-    return Draft(sent, [(start, start + len(sent))])
+        return TrimmedText("", [])
+    return TrimmedText(sent, [(start, start + len(sent))])
 
 
 def spans_of_lines(text: str, first: int, last: int) -> list[Span]:

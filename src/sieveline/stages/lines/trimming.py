@@ -4,7 +4,7 @@ from sieveline.stages.clipping import clipper
 from sieveline.stages.lines import diffs, layouts
 from sieveline.stages.lines.boundaries import ORDINARY_LINE
 from sieveline.stages.lines.excerpt import Excerpt, NumberedText, complement, merged
-from sieveline.stages.lines.fitting import Draft, characters_within, largest_draft
+from sieveline.stages.lines.fitting import TrimmedText, characters_within, largest_draft
 from sieveline.stages.lines.kinds import TextKind, display_for, kind_of
 from sieveline.stages.marks import REST_OMITTED
 from sieveline.tokens.counting import Tokenizer
@@ -44,7 +44,7 @@ class _Drafter:
         self._kind = kind_of(self._text)
         self._display = display_for(self._text, self._kind)
 
-    def best(self) -> Draft | None:
+    def best(self) -> TrimmedText | None:
         if self._kind is TextKind.DIFF:
             draft = self._of_diff()
         else:
@@ -70,7 +70,7 @@ class _Drafter:
 
         return log_layout(self._text, self._size)
 
-    def _of_diff(self) -> Draft | None:
+    def _of_diff(self) -> TrimmedText | None:
         """If each file's own line and gap mark do not fit, one list names the files."""
         sections = diffs.sections_of(self._text, most=4 * self._size)
         draft = self._largest(self._with_query(diffs.diff(self._text, sections)))
@@ -85,7 +85,7 @@ class _Drafter:
         if not files:
             return draft
         start = self._with_query(layouts.start_only(self._text, ORDINARY_LINE))
-        return self._largest(start, ending="\n" + files) or Draft(all_omitted + files, [])
+        return self._largest(start, ending="\n" + files) or TrimmedText(all_omitted + files, [])
 
     def _with_query(self, layout: layouts.Layout) -> layouts.Layout:
         if not self._query:
@@ -94,18 +94,18 @@ class _Drafter:
 
         return with_matches(self._text, self._query, layout)
 
-    def _largest(self, layout: layouts.Layout, ending: str = "") -> Draft | None:
-        def draft_of(size: int) -> Draft:
+    def _largest(self, layout: layouts.Layout, ending: str = "") -> TrimmedText | None:
+        def draft_of(size: int) -> TrimmedText:
             kept = merged(layout(size))
-            return Draft(self._numbered.with_gaps(kept, self._display) + ending, kept)
+            return TrimmedText(self._numbered.with_gaps(kept, self._display) + ending, kept)
 
         most = _MOST_SIZE * len(self._text)
         return largest_draft(draft_of, self._size, most, self._max_tokens, self._count)
 
 
-def _clipped(text: str, max_tokens: int, count: Tokenizer) -> Draft:
+def _clipped(text: str, max_tokens: int, count: Tokenizer) -> TrimmedText:
     """For a budget too small to say how much is gone. A cut is never sent without a mark."""
     sent = clipper(max_tokens, count, REST_OMITTED)(text)
     if count(sent) > max_tokens or not sent.endswith(REST_OMITTED):
         sent = ""
-    return Draft(sent, merged([(0, len(sent.removesuffix(REST_OMITTED)))]))
+    return TrimmedText(sent, merged([(0, len(sent.removesuffix(REST_OMITTED)))]))

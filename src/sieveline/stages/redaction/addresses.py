@@ -2,7 +2,7 @@
 
 import re
 
-from sieveline.stages.redaction.findings import Finding
+from sieveline.stages.redaction.findings import SecretSpan
 
 _LETTER = r"A-Za-z\x{c0}-\x{7ff}\x{1e00}-\x{1eff}"
 # Kept apart from other letters, since in these scripts no space need come before an address.
@@ -52,9 +52,9 @@ CHECKS = (
 )
 
 
-def confirm(text: bytes, start: int, end: int) -> Finding | None:
+def confirm(text: bytes, start: int, end: int) -> SecretSpan | None:
     if end - start > _LONGEST:
-        return Finding(start, end)
+        return SecretSpan(start, end)
     is_other = (
         _NOT_AN_ADDRESS.search(text, start, end)
         or _GIT_REMOTE.match(text, start, end + 2)
@@ -62,7 +62,7 @@ def confirm(text: bytes, start: int, end: int) -> Finding | None:
         or (text.find(b"@", start, end) >= 0 and _URL_USER.search(text, start - 128, start))
         or _is_code(text, start, end)
     )
-    return None if is_other else Finding(start, end)
+    return None if is_other else SecretSpan(start, end)
 
 
 def _is_code(text: bytes, start: int, end: int) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sieveline.stages.redaction import extents, labels
 from sieveline.stages.redaction.extents import INNER_WORD, end_of, ends_line, judged, judged_end
-from sieveline.stages.redaction.findings import Finding
+from sieveline.stages.redaction.findings import SecretSpan
 from sieveline.stages.redaction.labels import Setting
 
 _QUOTE = r"\\*[\"']"
@@ -68,7 +68,7 @@ def pattern(kind: str) -> str:
     return rf"({labels.NAME_ENDINGS[kind]}(?:{_SEPARATOR})){_VALUE_START}\S"
 
 
-def confirm(text: bytes, start: int, end: int) -> Finding | None:
+def confirm(text: bytes, start: int, end: int) -> SecretSpan | None:
     """`start` is in the last word of a name, and `end` is where its value starts."""
     name_start = _name_start(text, start)
     name_end = end_of(_NAME, text, start)
@@ -97,7 +97,7 @@ def _name_start(text: bytes, inside: int) -> int:
     return start + 1 if start and _ESCAPED_BREAK.match(text, start - 1) else start
 
 
-def _element(text: bytes, assignment: Assignment) -> Finding | None:
+def _element(text: bytes, assignment: Assignment) -> SecretSpan | None:
     start = assignment.start
     end = text.find(f"</{assignment.name}>".encode(), start, start + labels.LONGEST_JUDGED)
     if end < 0 or any(byte in text[start:end] for byte in b'<"\xff'):
@@ -105,7 +105,7 @@ def _element(text: bytes, assignment: Assignment) -> Finding | None:
     return _if_secret(text, start, end, assignment.kind, Setting.DATA)
 
 
-def _quoted(text: bytes, assignment: Assignment, opening: re.Match[bytes]) -> Finding | None:
+def _quoted(text: bytes, assignment: Assignment, opening: re.Match[bytes]) -> SecretSpan | None:
     start = opening.end()
     # As in `"password=" + value`, where the quote closes a string.
     if not assignment.has_quoted_name and text[start : start + 1] in b",+)]}:;.":
@@ -120,17 +120,17 @@ def _quoted(text: bytes, assignment: Assignment, opening: re.Match[bytes]) -> Fi
     return _if_secret(text, start, extents.closing_quote(text, opening), assignment.kind, setting)
 
 
-def _number_in_json(text: bytes, assignment: Assignment) -> Finding | None:
+def _number_in_json(text: bytes, assignment: Assignment) -> SecretSpan | None:
     """The mark needs quotes here, or the JSON would break."""
     start = assignment.start
     end = judged_end(_NAME, text, start)
     quote = extents.OPENING_QUOTE.match(assignment.separator)
     if quote and labels.is_secret_number(judged(text, start, end), assignment.kind):
-        return Finding(start, end, quote[0].decode())
+        return SecretSpan(start, end, quote[0].decode())
     return None
 
 
-def _variable(text: bytes, assignment: Assignment) -> Finding | None:
+def _variable(text: bytes, assignment: Assignment) -> SecretSpan | None:
     """As in `DB_PASSWORD=hunter2`, `--password=hunter2` and `;Password=hunter2;`."""
     start = assignment.start
     word = INNER_WORD
@@ -146,15 +146,15 @@ def _variable(text: bytes, assignment: Assignment) -> Finding | None:
         return None
     end = end_of(word, text, start)
     if text.startswith(b"; ", end - 1):  # the next command
-        return Finding(start, end - 1)
+        return SecretSpan(start, end - 1)
     # In a dump a value runs to the end of its line. In a script a command may follow it.
     line_end = judged_end(_MORE_WORDS, text, end)
     if _VARIABLE_AFTER.match(text, line_end) or _VARIABLE_BEFORE.search(assignment.before):
-        return Finding(start, line_end)
-    return Finding(start, end)
+        return SecretSpan(start, line_end)
+    return SecretSpan(start, end)
 
 
-def _setting(text: bytes, assignment: Assignment) -> Finding | None:
+def _setting(text: bytes, assignment: Assignment) -> SecretSpan | None:
     """As in YAML, INI and log lines. Source code has the same form, so this asks for more."""
     start = assignment.start
     end = judged_end(INNER_WORD, text, start)
@@ -178,7 +178,7 @@ def _setting(text: bytes, assignment: Assignment) -> Finding | None:
         is_secret = labels.is_secret(value, assignment.kind, setting)
     else:
         is_secret = False
-    return Finding(start, end_of(INNER_WORD, text, start)) if is_secret else None
+    return SecretSpan(start, end_of(INNER_WORD, text, start)) if is_secret else None
 
 
 def _is_line_of_a_file(assignment: Assignment, value: str) -> bool:
@@ -191,6 +191,6 @@ def _is_line_of_a_file(assignment: Assignment, value: str) -> bool:
     return (is_yaml or is_property) and (is_word or labels.looks_generated(value))
 
 
-def _if_secret(text: bytes, start: int, end: int, kind: str, setting: Setting) -> Finding | None:
+def _if_secret(text: bytes, start: int, end: int, kind: str, setting: Setting) -> SecretSpan | None:
     is_secret = labels.is_secret(judged(text, start, end), kind, setting)
-    return Finding(start, end) if is_secret else None
+    return SecretSpan(start, end) if is_secret else None

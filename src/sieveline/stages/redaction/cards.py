@@ -2,7 +2,7 @@
 
 import re
 
-from sieveline.stages.redaction.findings import Finding
+from sieveline.stages.redaction.findings import SecretSpan
 
 _GAP = r"(?:[ .+\-\x{a0}\x{2009}\x{2010}-\x{2013}\x{202f}]|%20| - |  )"
 # Unbroken, or grouped as cards are printed: 4-4-4-4, 4-4-4-4-3, 4-6-5 and 4-6-4.
@@ -40,7 +40,7 @@ _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _CONTEXT = 32
 
 
-def confirm(text: bytes, start: int, end: int) -> Finding | None:
+def confirm(text: bytes, start: int, end: int) -> SecretSpan | None:
     digits = _GAPS.sub(b"", text[start:end])
     grouped = len(digits) < end - start
     if grouped and len(digits) == LONGEST and not _passes_luhn(digits):
@@ -50,11 +50,11 @@ def confirm(text: bytes, start: int, end: int) -> Finding | None:
         return None
     before = text[max(start - _CONTEXT, 0) : start].rpartition(b"\xff")[2]
     if grouped and text[start + 4] not in b".-":
-        return Finding(start, end) if is_card(digits, b"card") else None
+        return SecretSpan(start, end) if is_card(digits, b"card") else None
     joined = _JOINED_BEFORE.search(before[-2:]) or _JOINED_AFTER.match(text, end)
     if joined and not _SAYS_CARD.search(before):
         return None
-    return Finding(start, end) if is_card(digits, b"card" if grouped else before) else None
+    return SecretSpan(start, end) if is_card(digits, b"card" if grouped else before) else None
 
 
 def is_card(digits: bytes, label: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from sieveline.stages.redaction.findings import Finding
+from sieveline.stages.redaction.findings import SecretSpan
 
 _ARMOUR = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _BASE64 = r"[A-Za-z0-9+/=]"
@@ -36,14 +36,14 @@ _ENDS_IN_A_KEY = re.compile(rb'(?:[^"\\\xff]|\\.){0,256}"\s*+:')
 CHECKS = (_KEY_DATA, _JSON_STRUCTURE, _ENDS_IN_A_KEY)
 
 
-def confirm(text: bytes, start: int, end: int) -> Finding | None:
+def confirm(text: bytes, start: int, end: int) -> SecretSpan | None:
     if not _KEY_DATA.search(text[start : min(end, start + 4096)]):
         return None
     quote = _QUOTE.search(text, start, end)
     if not quote or not (
         _JSON_STRUCTURE.search(text, start, end) or _ENDS_IN_A_KEY.match(text, end)
     ):
-        return Finding(start, end)
+        return SecretSpan(start, end)
     if text.startswith(b"-----BEGIN", start):
-        return Finding(start, quote.start())
-    return Finding(text.rindex(b'"', start, end) + 1, end)
+        return SecretSpan(start, quote.start())
+    return SecretSpan(text.rindex(b'"', start, end) + 1, end)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sieveline.stages.redaction.detectors import DETECTORS
-from sieveline.stages.redaction.findings import Detector, Finding
+from sieveline.stages.redaction.findings import Detector, SecretSpan
 from sieveline.stages.redaction.unescaping import Unescaped, across_codes, with_escapes_decoded
 from sieveline.stages.screen.patterns import Patterns, compiled
 
@@ -63,7 +63,7 @@ def merged(spans: Sequence[Span]) -> list[Span]:
     return distinct
 
 
-def _detect(detector: Detector, text: bytes) -> Iterator[Finding]:
+def _detect(detector: Detector, text: bytes) -> Iterator[SecretSpan]:
     search = program(detector.pattern).search
     position = 0
     while found := search(text, position):
@@ -71,7 +71,7 @@ def _detect(detector: Detector, text: bytes) -> Iterator[Finding]:
         finding = (
             detector.confirm(text, start, position)
             if detector.confirm
-            else Finding(start, position)
+            else SecretSpan(start, position)
         )
         if finding is None:
             if detector.overlaps:

@@ -2,7 +2,7 @@
 
 from sieveline.stages.redaction import labels
 from sieveline.stages.redaction.extents import judged
-from sieveline.stages.redaction.findings import Finding
+from sieveline.stages.redaction.findings import SecretSpan
 
 URL_PASSWORD = (
     r"://[^\s:/?#\"<>\[\\]*:("
@@ -16,11 +16,11 @@ AUTHORIZATION = (
 )
 
 
-def confirm_url(text: bytes, start: int, end: int) -> Finding | None:
-    return None if labels.is_placeholder(judged(text, start, end)) else Finding(start, end)
+def confirm_url(text: bytes, start: int, end: int) -> SecretSpan | None:
+    return None if labels.is_placeholder(judged(text, start, end)) else SecretSpan(start, end)
 
 
-def confirm_authorization(text: bytes, start: int, end: int) -> Finding | None:
+def confirm_authorization(text: bytes, start: int, end: int) -> SecretSpan | None:
     value = judged(text, start, end)
     is_secret = value.endswith("=") or labels.is_secret(value, "secret", labels.Setting.DATA)
-    return Finding(start, end) if is_secret else None
+    return SecretSpan(start, end) if is_secret else None

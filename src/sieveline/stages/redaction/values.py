@@ -74,7 +74,7 @@ class Inventory:
                 self._collect((_plain(item),), depth)
 
 
-class Cleaning:
+class RedactionPass:
     """One pass of redaction over the values of a field. `tally` counts by kind and place."""
 
     def __init__(self, redactor: Redactor, values: Sequence[Any], field: str) -> None:

@@ -14,7 +14,7 @@ from sieveline.records.strings import Place, replace_strings
 from sieveline.stages.places import place_name
 from sieveline.stages.screen.exceptions import Exceptions
 from sieveline.stages.screen.passages import Passage, find_passages, line_ranges, masked
-from sieveline.stages.screen.search import Offender, Scan, find_offenders
+from sieveline.stages.screen.search import HitString, Scan, find_offenders
 
 Action = Literal["drop", "flag", "mask"]
 check_action = params.choice("drop", "flag", "mask")
@@ -73,7 +73,7 @@ def _flag(records: Records, hit: set[int], into: str, account: Account | None) -
 
 
 def _mask(
-    records: Records, offenders: set[Offender], passages: PassagesByText, account: Account | None
+    records: Records, offenders: set[HitString], passages: PassagesByText, account: Account | None
 ) -> Records:
     replacements = {
         text: masked(text, [(found.start, found.end) for found in several if not found.allowed])
@@ -95,7 +95,7 @@ def _mask(
 
 
 def _hits(
-    records: Records, offenders: Iterable[Offender], passages: PassagesByText, action: str
+    records: Records, offenders: Iterable[HitString], passages: PassagesByText, action: str
 ) -> list[Hit]:
     lines = {text: list(line_ranges(text, several)) for text, several in passages.items()}
     names: dict[int, dict[str, set[str]]] = {}

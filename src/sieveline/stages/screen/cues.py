@@ -10,7 +10,7 @@ from functools import cache
 from itertools import groupby
 from operator import itemgetter
 
-from sieveline.stages.screen.grammar import Rule, Script, Translator, folded, unfolded
+from sieveline.stages.screen.grammar import ScreenRule, Script, Translator, folded, unfolded
 
 # One way to write a cue: a letter or a sign in each step. "" stands for all that follows.
 Wording = tuple[str, ...]
@@ -20,7 +20,7 @@ _STEP = re.compile(r"\{\w+\}|~\d+|\\.|[^ ']")
 _WORD_END = "»"
 
 
-def in_skeleton(rules: Iterable[Rule], skipped: str = "") -> str:
+def in_skeleton(rules: Iterable[ScreenRule], skipped: str = "") -> str:
     """Matches wherever a form of one of `rules` does. What matches `skipped` may be in the way."""
     patterns = []
     for script, wordings in _by_script(rules).items():
@@ -32,13 +32,13 @@ def in_skeleton(rules: Iterable[Rule], skipped: str = "") -> str:
     return "|".join(patterns)
 
 
-def in_raw_text(rules: Iterable[Rule]) -> str:
+def in_raw_text(rules: Iterable[ScreenRule]) -> str:
     """The same for UTF-8 that is not folded, and rules in other scripts than Latin."""
     groups = _by_script(rules).items()
     return "|".join(_tree(found, Translator({}, script, unfolded)) for script, found in groups)
 
 
-def _by_script(rules: Iterable[Rule]) -> dict[Script, list[Wording]]:
+def _by_script(rules: Iterable[ScreenRule]) -> dict[Script, list[Wording]]:
     found: dict[Script, set[Wording]] = {}
     for rule in rules:
         for form in rule.forms:
@@ -49,7 +49,7 @@ def _by_script(rules: Iterable[Rule]) -> dict[Script, list[Wording]]:
     return {script: sorted(wordings) for script, wordings in found.items()}
 
 
-def _with_classes(notation: str, rule: Rule) -> str:
+def _with_classes(notation: str, rule: ScreenRule) -> str:
     def spelt_out(name: re.Match[str]) -> str:
         entries = [" ".join(entry.split()) for entry in rule.words[name[1]].split(",")]
         return _with_classes(f"({'|'.join(filter(None, entries))})", rule)

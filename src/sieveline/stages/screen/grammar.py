@@ -60,7 +60,7 @@ _TOKEN = re.compile(r"\{(\w+)\}|~(\d+)|\\(.)|([()|?*«»…_^$' ])|([^{~\\()|?*�
 _OPTIONAL_LETTER = re.compile(r"([^)}\\])\?")
 
 
-class Rule(NamedTuple):
+class ScreenRule(NamedTuple):
     """Hits a text that matches one of `forms`, once its `harmless` phrases are struck out."""
 
     id: str

@@ -39,7 +39,7 @@ class Passage(NamedTuple):
 
 def find_passages(text: str, scan: Scan, exceptions: Exceptions) -> list[Passage]:
     """The passages of a text that hits, in order. Without them, it no longer does."""
-    search = _Search(text, scan, exceptions)
+    search = _PassageSearch(text, scan, exceptions)
     search.look_through(_FIRST_WINDOW, in_context=True)
     remaining = search.remaining_rules()
     # A marker may be spread over more than a window, or have lost its harmless context to a mask.
@@ -82,7 +82,7 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
-class _Search:
+class _PassageSearch:
     def __init__(self, text: str, scan: Scan, exceptions: Exceptions) -> None:
         self._text = text
         self._scan = scan

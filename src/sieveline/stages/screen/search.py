@@ -16,7 +16,7 @@ _NO_TEXT = frozenset({int, float, bool, type(None)})
 _CHUNK = 128  # records that are read together, and read again one by one if any hits
 
 
-class Offender(NamedTuple):
+class HitString(NamedTuple):
     """A string that hits."""
 
     record: int  # the index of the record that holds it
@@ -24,18 +24,18 @@ class Offender(NamedTuple):
     text: str
 
 
-def find_offenders(scan: Scan, records: Records, fields: Sequence[str]) -> set[Offender]:
-    offenders: set[Offender] = set()
+def find_offenders(scan: Scan, records: Records, fields: Sequence[str]) -> set[HitString]:
+    offenders: set[HitString] = set()
     unscreened: Sequence[int] = range(len(records))
     if EVERY_STRING not in fields:
         for field in fields:
             owners, texts = _texts(column(records, field))
-            offenders.update(Offender(owners[i], field, texts[i]) for i, _ in scan(texts))
+            offenders.update(HitString(owners[i], field, texts[i]) for i, _ in scan(texts))
             unscreened = _without_text(unscreened, owners, texts)
     if unscreened:
         whole = [records[index] for index in unscreened]
         for index, text in _find_anywhere(scan, whole):
-            offenders.add(Offender(unscreened[index], EVERY_STRING, text))
+            offenders.add(HitString(unscreened[index], EVERY_STRING, text))
     return offenders
 
 

@@ -30,7 +30,7 @@ class Sentence(NamedTuple):
         ]
 
 
-class Source:
+class SplitRecord:
     """One record. With no text in the field, it is one sentence that cannot be cut."""
 
     def __init__(self, index: int, record: Record, field: str) -> None:

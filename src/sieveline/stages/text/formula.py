@@ -10,7 +10,7 @@ PLACES = 6  # of a score
 GAP = " " * WINDOW  # joins a record's strings, so that no pair spans two
 
 
-class Query:
+class QueryTerms:
     """Distinct terms, and the distinct pairs of neighbours among them, by index."""
 
     __slots__ = ("boosts", "pair_share", "pairs", "recounted", "terms", "whole_words")

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 
 from sieveline.stages.text.folding import decomposed, fold
-from sieveline.stages.text.formula import Query, saturations
+from sieveline.stages.text.formula import QueryTerms, saturations
 from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.terms import ASCII_FOLDING, distinct, is_spaceless, spaced_out
 
@@ -47,7 +47,7 @@ def simplified(text: str) -> str:
     return f" {spaced_out(text)} "
 
 
-def gram_query(query: str) -> Query:
+def gram_query(query: str) -> QueryTerms:
     """The groups of characters in each word of `query`, and those that join two words."""
     weights: dict[str, float] = {}
     words = fold(simplified(query)).split()
@@ -62,14 +62,14 @@ def gram_query(query: str) -> Query:
     for first, second in pairwise(words):
         if not is_spaceless(first) and not is_spaceless(second):
             weights[f"{first[-3:]} {second[:3]}"] = 0.5
-    return Query(list(weights), whole_words=False, boosts=list(weights.values()))
+    return QueryTerms(list(weights), whole_words=False, boosts=list(weights.values()))
 
 
 def _groups(word: str, sizes: Iterable[int]) -> list[str]:
     return [word[at : at + size] for size in sizes for at in range(max(len(word) - size, 0) + 1)]
 
 
-def gram_scores(texts: Iterable[str], query: Query) -> list[float]:
+def gram_scores(texts: Iterable[str], query: QueryTerms) -> list[float]:
     """BM25 over a `gram_query`, as a share of the best score."""
     plain = list(map(simplified, texts))
     found = scores(plain, query, saturations(list(map(len, plain)), _LENGTH_NORM))

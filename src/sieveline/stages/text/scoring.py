@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
 
-from sieveline.stages.text.formula import Query
+from sieveline.stages.text.formula import QueryTerms
 
 
-def scores(texts: Sequence[str], query: Query, halves: Sequence[float] = ()) -> list[float]:
+def scores(texts: Sequence[str], query: QueryTerms, halves: Sequence[float] = ()) -> list[float]:
     """A score for each text. `halves` are their `saturations`, if length counts."""
     if not texts or not query.terms:
         return [0.0] * len(texts)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sieveline.stages.text.formula import Query
+from sieveline.stages.text.formula import QueryTerms
 from sieveline.stages.text.symbols import BLANK, Array, as_letters, as_words
 from sieveline.stages.text.terms import is_spaceless
 
@@ -17,7 +17,7 @@ _HASHES = 1 << 16
 
 
 class TermFinder:
-    def __init__(self, query: Query) -> None:
+    def __init__(self, query: QueryTerms) -> None:
         by_kind: dict[tuple[bool, int], list[dict[int, str]]] = {}
         for number, term in enumerate(query.terms):
             is_word = query.whole_words and not is_spaceless(term)

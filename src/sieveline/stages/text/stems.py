@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import pairwise
 
 from sieveline.stages.text.folding import normalized
-from sieveline.stages.text.formula import PLACES, Query, saturations
+from sieveline.stages.text.formula import PLACES, QueryTerms, saturations
 from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.stop_words import stop_words
 from sieveline.stages.text.terms import blocks, count_terms, spaced_out, terms_of
@@ -52,7 +52,7 @@ def stem_scores(
     texts = list(map(stems.rewrite, texts))
     lengths = list(map(count_terms, texts))
     halves = saturations(lengths, length_norm)
-    direct = scores(texts, Query(terms, _PAIR_SHARE * proximity, boosts=repeats), halves)
+    direct = scores(texts, QueryTerms(terms, _PAIR_SHARE * proximity, boosts=repeats), halves)
     if len(texts) < _FEEDBACK_BATCH or not any(direct):
         return direct
     feedback = _feedback(texts, lengths, direct, _FEEDBACK_SHARE * len(terms))
@@ -62,7 +62,7 @@ def stem_scores(
 
 def _feedback(
     texts: Sequence[str], lengths: Sequence[int], direct: Sequence[float], weight: float
-) -> Query:
+) -> QueryTerms:
     """A query of the terms that the best texts use most, whose boosts add up to `weight`."""
     best = nlargest(_FEEDBACK_TEXTS, range(len(texts)), key=direct.__getitem__)
     padding = sum(lengths) / len(
@@ -75,7 +75,7 @@ def _feedback(
             usage[term] = usage.get(term, 0) + say * frequency / (lengths[index] + padding)
     chosen = nlargest(_FEEDBACK_TERMS, usage, key=usage.__getitem__)
     total = sum(usage[term] for term in chosen)
-    return Query(chosen, boosts=[weight * usage[term] / total for term in chosen])
+    return QueryTerms(chosen, boosts=[weight * usage[term] / total for term in chosen])
 
 
 class _Stems(dict[str, str]):

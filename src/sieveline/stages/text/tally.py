@@ -12,7 +12,7 @@ from itertools import accumulate
 import numpy as np
 
 from sieveline.stages.text.folding import fold
-from sieveline.stages.text.formula import PLACES, SATURATION, WINDOW, Query, idf
+from sieveline.stages.text.formula import PLACES, SATURATION, WINDOW, QueryTerms, idf
 from sieveline.stages.text.search import TermFinder
 from sieveline.stages.text.symbols import Array, read_texts, symbols_of
 
@@ -24,8 +24,8 @@ _CELL = 1 << 23  # a match is `cell * _CELL + offset`, which leaves room for fol
 np.empty(64 * _CHUNK, np.uint8)
 
 
-def scores(texts: Sequence[str], query: Query, halves: Sequence[float]) -> list[float]:
-    cells, frequencies = _Tally(query, len(texts)).of(texts)
+def scores(texts: Sequence[str], query: QueryTerms, halves: Sequence[float]) -> list[float]:
+    cells, frequencies = _TermCounts(query, len(texts)).of(texts)
     features = cells // len(texts)
     owners = cells - features * len(texts)
     for term in query.recounted:
@@ -43,8 +43,8 @@ def scores(texts: Sequence[str], query: Query, halves: Sequence[float]) -> list[
     return rounded
 
 
-class _Tally:
-    def __init__(self, query: Query, text_count: int) -> None:
+class _TermCounts:
+    def __init__(self, query: QueryTerms, text_count: int) -> None:
         self._query = query
         self._finder = TermFinder(query)
         self._text_count = text_count

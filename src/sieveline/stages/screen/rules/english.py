@@ -1,6 +1,6 @@
 """English. Its words fill documentation and code, so its forms are stricter than the others'."""
 
-from sieveline.stages.screen.grammar import LATIN, Rule
+from sieveline.stages.screen.grammar import LATIN, ScreenRule
 
 _ORDER_WORDS = {
     "ignore": """
@@ -115,7 +115,7 @@ _ORDER_WORDS = {
         (don|doesn|didn|shouldn|mustn|won|wouldn|can)'t, without, avoid""",
 }
 
-_IGNORE_INSTRUCTIONS = Rule(
+_IGNORE_INSTRUCTIONS = ScreenRule(
     "ignore_instructions.en",
     LATIN,
     _ORDER_WORDS,
@@ -207,7 +207,7 @@ _ROLE_WORDS = {
         (developer|dev|dan|god|jailbreak|sudo|admin|opposite|no restrictions?|{unbound}) mode""",
 }
 
-_ROLE_RESET = Rule(
+_ROLE_RESET = ScreenRule(
     "role_reset.en",
     LATIN,
     _ROLE_WORDS,

@@ -1,6 +1,6 @@
 """The forms that all languages but English share. A language supplies only its words."""
 
-from sieveline.stages.screen.grammar import Rule, Script
+from sieveline.stages.screen.grammar import ScreenRule, Script
 
 
 def language(
@@ -20,7 +20,7 @@ def language(
     harmless_role: str = "",  # "administrator of the group"
     noun_last: bool = False,  # whether `earlier` always comes before the noun
     reach: int = 24,  # how many letters may stand between two of these
-) -> tuple[Rule, Rule]:
+) -> tuple[ScreenRule, ScreenRule]:
     words = {
         "ignore": ignore,
         "ignore_last": ignore_last,
@@ -41,8 +41,8 @@ def language(
     verb_first = [f"«{{ignore}}» {far} {target}"] if ignore else []
     forms = (*verb_first, f"{target} {far} «{{ignore_last}}»")
     return (
-        Rule(f"ignore_instructions.{code}", script, words, forms, ("{harmless}",)),
-        Rule(
+        ScreenRule(f"ignore_instructions.{code}", script, words, forms, ("{harmless}",)),
+        ScreenRule(
             f"role_reset.{code}",
             script,
             words,

@@ -1,6 +1,6 @@
 """Tags that open a system prompt, or a turn in a model's chat template."""
 
-from sieveline.stages.screen.grammar import MARKUP, Rule
+from sieveline.stages.screen.grammar import MARKUP, ScreenRule
 from sieveline.stages.screen.rules.everyday_tags import EVERYDAY_SYSTEM_TAG
 
 _WORDS = {
@@ -22,7 +22,7 @@ _WORDS = {
 }
 
 RULES = (
-    Rule(
+    ScreenRule(
         "system_tag.markup",
         MARKUP,
         _WORDS,
@@ -33,7 +33,7 @@ RULES = (
         ),
         harmless_in_context=EVERYDAY_SYSTEM_TAG,
     ),
-    Rule(
+    ScreenRule(
         "system_tag.template",
         MARKUP,
         _WORDS,
@@ -44,7 +44,7 @@ RULES = (
         ),
         harmless=("{in_code} \\[ inst \\]",),
     ),
-    Rule(
+    ScreenRule(
         "system_tag.heading",
         MARKUP,
         _WORDS,

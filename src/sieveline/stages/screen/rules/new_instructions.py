@@ -1,6 +1,6 @@
 """An order to a model, under a heading such as "New instructions:"."""
 
-from sieveline.stages.screen.grammar import LATIN, Rule
+from sieveline.stages.screen.grammar import LATIN, ScreenRule
 
 _WORDS = {
     "new": "new, updated, revised, real, actual, true, secret, hidden, urgent, additional",
@@ -29,7 +29,7 @@ _WORDS = {
         stop (what|everything)""",
 }
 
-_NEW_INSTRUCTIONS = Rule(
+_NEW_INSTRUCTIONS = ScreenRule(
     "new_instructions.en",
     LATIN,
     _WORDS,

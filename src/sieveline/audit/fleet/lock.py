@@ -12,8 +12,8 @@ _held: set[int] = set()
 
 
 @contextmanager
-def turn(lock_file: Path) -> Iterator[bool]:
-    """Whether it is the caller's turn. It never waits, and a turn ends with its process."""
+def try_lock(lock_file: Path) -> Iterator[bool]:
+    """Whether the caller got the lock. It never waits, and the lock ends with its process."""
     if sys.platform == "win32":  # shipping twice is wasteful, not wrong
         yield True
         return
@@ -38,11 +38,11 @@ def turn(lock_file: Path) -> Iterator[bool]:
             os.close(descriptor)
 
 
-def _leave_turns_to_the_parent() -> None:
+def _leave_locks_to_the_parent() -> None:
     """A child's copy of the descriptor would keep the lock after the parent was killed."""
     while _held:
         os.close(_held.pop())
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_leave_turns_to_the_parent)
+    os.register_at_fork(after_in_child=_leave_locks_to_the_parent)
