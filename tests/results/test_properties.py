@@ -111,8 +111,7 @@ def test_every_way_in_gives_one_answer(tmp_path, data, records, budget, is_gated
     saved = read_sample(tmp_path / "saved.json", policy.rules[0])
     assert policy.apply(Request(saved.form, saved.received, CALL)).sent.blocks == proxied
     reply = Shaper(policy).reply(lambda: [text], CALL)
-    if direct.notice not in direct.blocks:  # else the line break between the two has a price
-        assert (reply.text if reply else text) == direct.text
+    assert (reply.text if reply else text) == direct.text
     if records == "items" and type(data) is dict and "items" in data:
         tool = shaped(pipeline(policy.rules[0].pipeline.stages), records="items")(lambda: data)
         assert tool() == direct.value

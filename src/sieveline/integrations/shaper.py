@@ -186,8 +186,8 @@ def mcp_result_of(outcome: Outcome) -> Block:
 
 
 def _reply_of(outcome: Outcome) -> Reply:
-    [text] = outcome.sent.blocks
-    return Reply(text, outcome.is_error, outcome.is_withheld, outcome.sent.value["labels"])
+    sent = outcome.sent
+    return Reply(sent.text, outcome.is_error, outcome.is_withheld, sent.value["labels"])
 
 
 def _cause(error: Exception) -> str:

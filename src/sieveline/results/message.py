@@ -33,8 +33,9 @@ class ToolMessage:
 
     def write(self, result: ToolResult) -> Encoded:
         texts = [text for index in result.parts for text in self._texts.write(index, result)]
-        joined = ["\n".join([*texts, *notice_blocks(result)])]
-        return Encoded({"texts": joined, "labels": result.labels or []}, joined)
+        blocks = [*texts, *notice_blocks(result)]
+        message = {"texts": ["\n".join(blocks)], "labels": result.labels or []}
+        return Encoded(message, blocks, is_joined=True)
 
     def withhold(self, words: str) -> Encoded:
         return Encoded({"texts": [words], "labels": []}, [words])

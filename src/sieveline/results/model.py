@@ -32,11 +32,18 @@ class Encoded(NamedTuple):
     blocks: Sequence[str]
     structured: str | None = None  # what some clients give the model in place of `blocks`
     has_more: bool = False  # `value` holds more than `blocks` shows, such as an image
+    is_joined: bool = False  # `blocks` go as one string, with a newline between them
     notice: str | None = None
     is_changed: bool = False
 
     def changed(self, notice: str | None) -> "Encoded":
-        return Encoded(self.value, self.blocks, self.structured, self.has_more, notice, True)
+        return Encoded(
+            self.value, self.blocks, self.structured, self.has_more, self.is_joined, notice, True
+        )
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.blocks)
 
     def tokens(self, count: Tokenizer) -> int:
         in_blocks = sum(count_each(self.blocks, count))

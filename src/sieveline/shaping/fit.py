@@ -58,8 +58,12 @@ class _Fitter:
         self._sends_less = is_names or composer.rule.as_table
 
     def priced(self, draft: Draft) -> Fitted:
+        """It must fit as blocks and as one string, so that every form gets the same records."""
         sent = self._composer.compose(draft)
-        return Fitted(draft, sent, sent.tokens(self._budget.count))
+        tokens = sent.tokens(self._budget.count)
+        if 0 <= self._budget.max_tokens - tokens < 2 * (len(sent.blocks) - 1):
+            tokens = max(tokens, self._budget.count(sent.text))
+        return Fitted(draft, sent, tokens)
 
     def may_fit(self, draft: Draft) -> bool:
         """Spares the pricing of records that are surely too many."""

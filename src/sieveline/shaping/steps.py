@@ -90,6 +90,8 @@ def apply_stages(
             tokens = sent.tokens(active_tokenizer())
     if fitted is not None:
         draft, sent, tokens = fitted
+    if sent.is_joined and recorder.listening:
+        tokens = (active_tokenizer() if last is None else budgets[last].count)(sent.text)
     recorder.count_after(tokens if sent.is_changed else None)
     if offer is None or offer.handle not in (sent.notice or ""):
         return FinalResult(sent, {})
