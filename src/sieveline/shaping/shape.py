@@ -1,6 +1,7 @@
 """`shape`: the one road from a tool's result to the model. Errors and pages take it too."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from sieveline.engine.account import Account
@@ -62,9 +63,14 @@ def shape(
         shadow_of=shadow_of,
     )
     try:
-        with recorder:
+        with recorder, ExitStack() as afterwards:
             codec = request.form(request.received, request.is_error)
-            recorder.receive(codec.received)
+            # The audit's copy is made last, once the stages' own copies of a long text are gone.
+            # But a plain function may change its input.
+            if all(found.definition for found in rule.gates):
+                afterwards.callback(recorder.receive, codec.received)
+            else:
+                recorder.receive(codec.received)
             recorder.source = {
                 "form": request.form.__name__,
                 "handle": handle,
