@@ -130,8 +130,7 @@ def _log_or_document(text: str, lines: list[str], is_coloured: bool) -> TextKind
     patterns = {_NUMBER.sub("", line) for line in lines}
     if written <= 0.1 and len(patterns) < len(lines) / 5 and _is_anywhere(forms.TROUBLE, text):
         return TextKind.LOG
-    has_short_lines = len(text) < _LONGEST_LINE * text.count("\n")
-    may_be_log = written <= 0.05 + 1.5 * at_work and has_short_lines and not _is_marked_up(text)
+    may_be_log = written <= 0.05 + 1.5 * at_work and not _is_marked_up(text)
     if may_be_log and _is_anywhere(forms.COMPLAINT, text):
         return TextKind.UNSURE
     return TextKind.DOCUMENT
