@@ -53,7 +53,7 @@ def longest_prefixes(texts: Iterable[str], cap: int, budget: int) -> Iterator[in
     longest = CHARS_PER_TOKEN * cap
     for heads in _batches((text[: longest + 1] for text in texts), PIECE):
         encoded = list(map(_encode, heads))
-        batch = _byte_weights().Batch(encoded)
+        batch = _byte_weights().WeighedTexts(encoded)
         heaviest, ends = _heaviest_within(cap), batch.bytes_within(_heaviest_within(budget))
         for head, data, weight, end in zip(heads, encoded, batch.weights, ends, strict=True):
             if weight <= heaviest and len(head) <= longest:
@@ -81,7 +81,7 @@ def _weigh_text(text: str) -> int:
 def _weigh_batch(texts: list[str]) -> list[int]:
     if len(texts) == 1:  # it may be of any length
         return [_weigh_text(texts[0])]
-    return list(_byte_weights().Batch(list(map(_encode, texts))).weights)
+    return list(_byte_weights().WeighedTexts(list(map(_encode, texts))).weights)
 
 
 def _batches(texts: Iterable[str], size: int) -> Iterator[list[str]]:
