@@ -44,4 +44,4 @@ def features(data):
 def table(data):
     header("Other features, called directly", "Feature", *(f"{size:,} records" for size in SIZES))
     for label, call in features(data).items():
-        row(label, *(alone(call, partial(hits, data, size)) for size in SIZES))
+        row(label, *(alone(call, partial(hits, data), size) for size in SIZES))

@@ -18,7 +18,7 @@ import sieveline
 from benchmarks import audit, features, logs, pipelines, proxy, ways_in, whole_results
 from benchmarks.kinds import KINDS, texts
 from benchmarks.log_data import builds
-from benchmarks.timing import duration, header, once, paired, row
+from benchmarks.timing import duration, header, least_rounds, once, paired, row
 from benchmarks.workload import SIZES, build, hits, stage_parameters
 
 
@@ -26,7 +26,9 @@ def stages(data):
     header("One stage, called directly", "Stage", *(f"{size:,} records" for size in SIZES))
     for name, parameters in stage_parameters(screened="snippet").items():
         calls = [_direct(library, name, parameters) for library in (sieveline, contexel)]
-        timings = [paired(calls, partial(hits, data, size), 0.2, 3) for size in SIZES]
+        timings = [
+            paired(calls, partial(hits, data, size), 0.2, least_rounds(size)) for size in SIZES
+        ]
         row(f"`{name}`", *(f"{duration(times[0])} ({ratio:.1f}×)" for times, ratio in timings))
 
 
@@ -110,7 +112,7 @@ def main():
         "features": features.table,
         "calls": ways_in.calls,
         "proxy": proxy.latency,
-        "proxy-memory": partial(proxy.memory, calls=3_000),
+        "proxy-memory": partial(proxy.memory, calls=5_000),
         "adapters": proxy.adapters,
         "start": ways_in.start,
         "audit": audit.commands,

@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 
@@ -59,6 +60,12 @@ def header(title, *cells):
     row(*["---"] * len(cells))
 
 
-def alone(fn, make_input):
-    """The median time of one contender, as text."""
-    return duration(paired([fn], make_input, seconds=0.1, at_least=3)[0][0])
+def least_rounds(size):
+    """Enough that a small call's median is past the patterns that its first calls compile."""
+    return 41 if size < 1_000 else 3
+
+
+def alone(fn, make_input, size):
+    """The median time of one contender on `make_input(size, seed)`, as text."""
+    [seconds], _ = paired([fn], partial(make_input, size), 0, least_rounds(size))
+    return duration(seconds)

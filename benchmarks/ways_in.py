@@ -54,7 +54,7 @@ def calls(data):
         for setup in nullcontext, everything_on:
             with setup():
                 for label, call in ways(loop).items():
-                    cells[label] += [alone(call, partial(hits, data, size)) for size in SIZES]
+                    cells[label] += [alone(call, partial(hits, data), size) for size in SIZES]
     for label, times in cells.items():
         row(label, *times)
 
