@@ -3,6 +3,7 @@
 import gc
 import json
 import multiprocessing
+import statistics
 import time
 from contextlib import nullcontext
 from typing import NamedTuple
@@ -69,14 +70,17 @@ def _in_new_process(pair, calls, clock):
 
 
 def _with_sending(pair, calls, cold, clock, flush):
-    """Adds to each of our calls its share of the other threads' work: encoding and sending."""
+    """Each of our calls costs their mean, since some do work that the others put off.
+
+    To that comes its share of the other threads' work, which is to encode and send.
+    """
     flush()
     before = time.process_time() - time.thread_time()
     seconds = _take_turns(pair, calls, cold, clock)
     flush()
     share = (time.process_time() - time.thread_time() - before) / len(calls)
     ours = pair[0]
-    return seconds | {ours: [taken + share for taken in seconds[ours]]}
+    return seconds | {ours: [statistics.mean(seconds[ours]) + share] * len(calls)}
 
 
 def _take_turns(names, calls, cold, clock):
