@@ -104,3 +104,21 @@ def test_a_shadow_run_is_counted_apart_pages_nobody_and_fails_no_call(run, capsy
     assert not any("quarantine" in name for name in span.attributes)
     [event] = events_in(capsys.readouterr().err)
     assert (event["event"], event["level"], alerts) == ("sieveline.shadow_run", "info", [])
+
+
+def test_a_spans_kind_goes_by_its_stages_role_and_not_by_its_name():
+    def quarantine(records):
+        return records
+
+    @sieveline.gate
+    def is_public(record):
+        return None
+
+    stages = [quarantine, is_public, sieveline.stage(sieveline.rank, by="id")]
+    memory = Memory()
+    with instrument(*memory.providers):
+        sieveline.pipeline(stages)([{"id": 1}])
+    namesake, gate, rank, _ = (span.attributes for span in memory.spans())
+    kinds = [attributes["openinference.span.kind"] for attributes in (namesake, gate, rank)]
+    assert kinds == ["CHAIN", "GUARDRAIL", "RERANKER"]
+    assert "sieveline.quarantine.hits" not in namesake

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sieveline.engine.account import Apply
 from sieveline.engine.ids import Scrubber
+from sieveline.engine.roles import Role
 
 
 class CompiledStage(NamedTuple):
@@ -13,3 +14,4 @@ class CompiledStage(NamedTuple):
     apply: Apply
     custom: bool = False  # it gives no account, so its records are followed by identity
     scrub: Scrubber | None = None  # removes from ids what the stage removes from records
+    role: Role = Role.NONE

@@ -1,7 +1,8 @@
-"""The service and host on which a run took place."""
+"""The service and host on which a run took place, and the MCP request that it answers."""
 
 import os
 import sys
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,6 +13,15 @@ from sieveline.tokens.json_text import printable
 class Origin(NamedTuple):
     service: str
     host: str
+
+
+class McpRequest(NamedTuple):
+    method: str
+    id: str | None
+    protocol_version: str | None
+
+
+mcp_request: ContextVar[McpRequest | None] = ContextVar("sieveline_mcp_request", default=None)
 
 
 def this_process() -> Origin:

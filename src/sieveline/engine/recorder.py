@@ -12,6 +12,7 @@ from sieveline.engine.compiled import CompiledStage
 from sieveline.engine.ids import Scrubber, read_ids, safe_ids
 from sieveline.engine.lineage import Lineage
 from sieveline.engine.meter import Meter
+from sieveline.engine.origin import mcp_request
 from sieveline.engine.placeholders import bindings
 from sieveline.engine.run import IdField, Payloads, PolicyInfo, Receipt, Run, Step
 from sieveline.engine.steps import in_positions, settle_custom, with_pins_lost, without_secrets
@@ -163,7 +164,9 @@ class Recorder:
             else:
                 output = stage.apply(records, account)
         except BaseException as error:
-            failed = Step(stage.name, start, self._now(), len(records), 0, before, 0)
+            failed = Step(
+                stage.name, start, self._now(), len(records), 0, before, 0, role=stage.role
+            )
             self.steps.append(failed._replace(inside=inside, error=type(error).__name__))
             raise
         end = self._now()
@@ -184,6 +187,7 @@ class Recorder:
             account.details,
             (),
             inside,
+            role=stage.role,
         )
         if stage.custom:
             nested = self.steps[first_nested:]
@@ -279,6 +283,7 @@ class Recorder:
             payloads=payloads if self._audits else None,
             tool_error=self.tool_error,
             shadow_of=self._shadow_of,
+            mcp_request=mcp_request.get(),
             **self._ids(self._id_field),
         )
 

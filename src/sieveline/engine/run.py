@@ -7,7 +7,8 @@ positions from `records_in` upwards.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from sieveline.engine.origin import Origin, this_process
+from sieveline.engine.origin import McpRequest, Origin, this_process
+from sieveline.engine.roles import Role
 from sieveline.errors import InputError, PolicyError
 from sieveline.tokens.json_text import printable, to_json
 
@@ -59,6 +60,7 @@ class Step(NamedTuple):
     rebuilt: Sequence[int] = ()  # records that went into a custom stage and cannot be followed
     inside: str | None = None  # the custom stage that called this one
     error: str | None = None  # the exception's type
+    role: Role = Role.NONE  # the audit log does not store it
 
     def dropped(self) -> Sequence[int]:
         """The positions that this step dropped, in input order."""
@@ -116,6 +118,7 @@ class Run(NamedTuple):
     tool_error: bool = False  # the tool reported a failure, and its words were shaped
     shadow_of: str | None = None  # for a shadow policy's run, the id of the one that counted
     origin: Origin | None = None  # None stands for this process
+    mcp_request: McpRequest | None = None  # the audit log does not store it
 
     @property
     def records_out(self) -> int:

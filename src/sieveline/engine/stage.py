@@ -154,7 +154,7 @@ class Stage:
         checked = [values[name] for name in self.definition.checks]
         unchecked = {name: values[name] for name in values if name not in self.definition.checks}
         apply = self.definition.build(*checked, **unchecked)
-        return CompiledStage(self.name, apply, False, scrubber and scrubber(*checked))
+        return CompiledStage(self.name, apply, False, scrubber and scrubber(*checked), self.role)
 
     def _call_custom(
         self, values: Mapping[str, Any], records: Records, _: Account | None

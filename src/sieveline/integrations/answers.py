@@ -59,7 +59,7 @@ class Answers:
     ) -> Question:
         if method == INITIALIZE:
             self.callers.note_hello(ClientKey.of(headers), params)
-        caller = self.callers.caller(request_id, field(params, "_meta"), headers)
+        caller = self.callers.caller(method, request_id, field(params, "_meta"), headers)
         if method in DESCRIBING:
             return Question(method, caller._replace(names={**caller.names, "call": None}))
         if method == READ:
@@ -117,6 +117,8 @@ class Answers:
             raise AnswerWithheld(f"sieveline withheld the server's answer. {cause}") from None
 
     def _result(self, question: Question, result: Any) -> Block | None:
+        if question.method == INITIALIZE:
+            self.callers.note_welcome(question.caller.client, result)
         if question.method in DESCRIBING:
             return self.descriptions.screened(question.method, result, question.caller.client)
         if question.method == TASK_STATE:

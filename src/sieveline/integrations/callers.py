@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from sieveline.engine.origin import McpRequest, mcp_request
 from sieveline.integrations.identity import identified, names_in_baggage
 from sieveline.integrations.members import field
 from sieveline.integrations.recent import Recent
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _CREDENTIALS = ("authorization", "x-api-key", "api-key")
 _PROPAGATED = ("traceparent", "tracestate", "baggage")
 _CLIENT_INFO_KEY = "io.modelcontextprotocol/clientInfo"
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _MODELS_CALL_ID_KEY = "claudecode/toolUseId"
 _MOST_SESSIONS = 10_000
 
@@ -42,6 +44,7 @@ class ClientKey(NamedTuple):
 class Caller(NamedTuple):
     client: ClientKey
     names: Mapping[str, Any]  # user, session, agent and call
+    request: McpRequest
     trace: "Context | None" = None  # the client's, if it sent one
 
     @contextmanager
@@ -50,10 +53,12 @@ class Caller(NamedTuple):
         from opentelemetry import context
 
         token = context.attach(self.trace) if self.trace else None
+        outer_request = mcp_request.set(self.request)
         try:
             with identified(policy, self.names):
                 yield
         finally:
+            mcp_request.reset(outer_request)
             if token:
                 context.detach(token)
 
@@ -63,6 +68,7 @@ class Callers:
 
     def __init__(self) -> None:
         self._stdio_session = os.urandom(16).hex()
+        self._stdio_version: Any = None
         self._programs: Recent[str] = Recent(_MOST_SESSIONS)
 
     def note_hello(self, client: ClientKey, params: Any) -> None:
@@ -71,7 +77,14 @@ class Callers:
         if type(name) is str and (client.session or client.is_on_stdio):
             self._programs.put(client.session, name[:256])
 
-    def caller(self, request_id: Any, meta: Any, headers: Mapping[str, str] | None) -> Caller:
+    def note_welcome(self, client: ClientKey, result: Any) -> None:
+        """On stdio, an older client's requests do not repeat the version that was agreed."""
+        if client.is_on_stdio:
+            self._stdio_version = field(result, "protocolVersion")
+
+    def caller(
+        self, method: str, request_id: Any, meta: Any, headers: Mapping[str, str] | None
+    ) -> Caller:
         client = ClientKey.of(headers)
         carrier = {}
         for key in _PROPAGATED:
@@ -84,7 +97,15 @@ class Callers:
             "agent": field(meta, _CLIENT_INFO_KEY, "name") or self._program_of(client),
             "call": field(meta, _MODELS_CALL_ID_KEY) or request_id,
         }
-        return Caller(client, names | names_in_baggage(trace), trace)
+        request = McpRequest(
+            method, None if request_id is None else str(request_id), self._version(meta, headers)
+        )
+        return Caller(client, names | names_in_baggage(trace), request, trace)
+
+    def _version(self, meta: Any, headers: Mapping[str, str] | None) -> str | None:
+        agreed = headers.get("mcp-protocol-version") if headers else self._stdio_version
+        version = field(meta, VERSION_KEY) or agreed
+        return version if type(version) is str else None
 
     def _session_of(self, client: ClientKey) -> str | None:
         if client.session:  # whoever has the id itself can act in the session

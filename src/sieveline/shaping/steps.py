@@ -124,7 +124,7 @@ def _early_budget_step(
         _note_cuts(account, before, draft)
         return draft.records
 
-    records = recorder.step(CompiledStage(plan.stages[index].name, apply), before.records)
+    records = recorder.step(plan.stages[index]._replace(apply=apply), before.records)
     return draft.after_step(records, recorder.positions)
 
 
@@ -142,7 +142,7 @@ def _fit_step(
         note_budget(account, budget.max_tokens, fitted.tokens, is_emptied)
         return fitted.draft.records
 
-    recorder.step(CompiledStage(stage.name, apply), draft.records)
+    recorder.step(stage._replace(apply=apply), draft.records)
     return outcomes[0]
 
 

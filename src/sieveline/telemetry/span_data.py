@@ -1,8 +1,11 @@
 """What a run's spans say. Live export and export from the audit log both start here."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
+from sieveline.engine.origin import McpRequest
+from sieveline.engine.roles import Role
 from sieveline.engine.run import ALLOWED, Hit, Receipt, Run, Step, as_text
 from sieveline.telemetry import names
 from sieveline.telemetry.identity import identity
@@ -18,14 +21,6 @@ TOOL_ERROR = "tool_error"  # the conventions' `error.type` for an MCP result wit
 
 _LARGEST_INT = 2**63 - 1  # OTLP drops an attribute that is larger
 _ID_OVERHEAD = 6  # the most that OTLP spends on framing one string of an array
-_KINDS = {
-    "allowlist": "GUARDRAIL",
-    "quarantine": "GUARDRAIL",
-    "redact": "GUARDRAIL",
-    "rank": "RERANKER",
-    "rerank": "RERANKER",
-    "rescore": "RERANKER",
-}
 _IDENTITY = {
     "tool": names.TOOL_NAME,
     "policy": names.POLICY_NAME,
@@ -60,6 +55,8 @@ def run_span(run: Run) -> SpanData:
         attributes[_IDENTITY[name]] = text
     if names.SESSION in attributes:
         attributes[names.CONVERSATION] = attributes[names.SESSION]
+    if run.mcp_request:
+        attributes |= _mcp_attributes(run.mcp_request)
     hits = run.hits
     # Phoenix and MLflow show these two in a span's row.
     attributes[names.INPUT] = _amounts(run.records_in, run.tokens_before)
@@ -92,17 +89,35 @@ def audit_attributes(receipt: Receipt) -> dict[str, str]:
     return {name: value for name, value in known.items() if value}
 
 
+def _mcp_attributes(request: McpRequest) -> dict[str, str]:
+    known = {
+        names.MCP_METHOD: request.method,
+        names.REQUEST_ID: request.id,
+        names.MCP_VERSION: request.protocol_version,
+    }
+    return {name: inert(text) for name, text in known.items() if text}
+
+
+@cache
+def _kind(role: Role) -> str:
+    if role & (Role.GATE | Role.SCREEN | Role.REDACTION):
+        return "GUARDRAIL"
+    if role & (Role.SCORE | Role.ORDER) and Role.BUDGET not in role:
+        return "RERANKER"
+    return "CHAIN"
+
+
 def _stage_span(run: Run, step: Step) -> SpanData:
     attributes = _common(run, step)
     ids, truncated = _ids(run, step.dropped() if run.ids and step.drops else (), MAX_ID_BYTES)
-    attributes[names.SPAN_KIND] = _KINDS.get(step.stage, "CHAIN")
+    attributes[names.SPAN_KIND] = "GUARDRAIL" if step.hits else _kind(step.role)
     attributes[names.STAGE_NAME] = step.stage
     attributes[names.DROPPED_COUNT] = sum([len(drop.positions) for drop in step.drops])
     attributes[names.DROPPED_IDS] = ids
     attributes[names.DROPPED_IDS_TRUNCATED] = truncated
     if step.drops:
         attributes[names.DROPPED_REASONS] = _listed([drop.reason for drop in step.drops])
-    if step.hits or step.stage == "quarantine":
+    if step.hits or Role.SCREEN in step.role:
         attributes.update(_hit_attributes(run, step))
     if step.missing_fields:
         attributes[names.MISSING_FIELDS] = _listed(step.missing_fields)

@@ -10,6 +10,7 @@ import sieveline as sl
 from sieveline.audit.log.encoding import encode_run, stored_policy
 from sieveline.audit.log.entry import Entry, decode_run
 from sieveline.audit.log.keys import Key
+from sieveline.audit.stored_roles import with_roles
 from sieveline.telemetry.span_data import run_span, stage_spans
 from sieveline.tokens.json_text import dump
 from tests.support.audit_logs import PIPE, ROWS, traced
@@ -26,7 +27,7 @@ def assert_survives(run, receipt):
     assert (again.tool_error, again.shadow_of) == (run.tool_error, run.shadow_of)
     assert [dump(step.details) for step in again.steps] == [dump(s.details) for s in run.steps]
     assert run_span(again) == run_span(run)
-    assert stage_spans(again) == stage_spans(run)
+    assert stage_spans(with_roles(again)) == stage_spans(run)
     assert again.fates() == run.fates()
     assert again.hits == [hit._replace(passage=None) for hit in run.hits]
     assert repr(list(again.ids)) == repr(list(run.ids))

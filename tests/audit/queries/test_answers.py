@@ -5,7 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import sieveline as sl
-from sieveline.audit.queries import answers
+from sieveline.audit.log.query import Query
+from sieveline.audit.queries import answers, texts
 from tests.support.audit_logs import PIPE, ROWS, reading, recording
 
 
@@ -93,3 +94,14 @@ def test_a_run_that_failed_delivered_nothing(why):
 def test_a_record_rebuilt_beyond_recognition_is_not_guessed_at(why):
     sl.pipeline([lambda records: [{"summary": 1}]], id_field="id")(ROWS)
     assert why("kept", "fate", "reason") == [("unknown", "rebuilt")]
+
+
+@pytest.mark.parametrize("saved", [b"", b"\r\n"])
+def test_an_empty_text_matches_the_runs_that_sent_one_and_none_that_failed(tmp_path, saved):
+    with recording(tmp_path / "audit.db"):
+        empty = sl.Policy.default().shape("")
+        sl.Policy.default().shape("words")
+        with pytest.raises(ZeroDivisionError):
+            sl.pipeline([lambda _: 1 / 0])(ROWS)
+    with reading(tmp_path / "audit.db") as store:
+        assert [run["run_id"] for run in texts.match(store, saved, Query())] == [empty.run_id]

@@ -5,10 +5,17 @@ import os
 from pathlib import Path
 
 import httpx
+import pytest
 
+import sieveline
+from sieveline.integrations.answers import Answers
+from sieveline.integrations.proxy.relay import Relay
+from sieveline.integrations.shaper import Shaper
+from sieveline.tokens.json_text import dump
 from tests.support.proxies import HELLO, SERVER, environment, listening_proxy, stdio_proxy, text_of
 from tests.support.servers import free_port, running
 from tests.support.shaped_tools import runs_matching
+from tests.support.telemetry import Memory
 
 
 def test_each_start_of_a_stdio_proxy_is_one_session():
@@ -54,3 +61,29 @@ def test_an_http_session_is_stored_as_a_digest_and_an_explicit_bind_wins():
     assert (run["session"], run["user"], run["agent"]) == (digest, "ada", "test")
     log = Path(os.environ["SIEVELINE_AUDIT"])
     assert not any(session.encode() in file.read_bytes() for file in log.parent.glob("*.db*"))
+
+
+@pytest.mark.parametrize(
+    ("meta", "headers", "version"),
+    [
+        ({}, None, "2025-06-18"),
+        ({}, {"mcp-protocol-version": "2025-11-25"}, "2025-11-25"),
+        ({"io.modelcontextprotocol/protocolVersion": "2026-07-28"}, None, "2026-07-28"),
+    ],
+)
+def test_a_runs_span_names_its_mcp_request(meta, headers, version):
+    relay, memory = Relay(Answers(Shaper()), headers), Memory()
+
+    def exchange(number, method, params, result):
+        message = {"jsonrpc": "2.0", "id": number}
+        relay.from_client(dump(message | {"method": method, "params": params}))
+        relay.from_server(dump(message | {"result": result}))
+
+    with sieveline.instrument(*memory.providers):
+        exchange(1, "initialize", HELLO, {"protocolVersion": "2025-06-18"})
+        exchange(2, "tools/call", {"name": "search", "_meta": meta}, {"content": []})
+        sieveline.Policy.default().shape("not through MCP")
+    *_, through, outside = (span.attributes for span in memory.spans("sieveline.run"))
+    names = "mcp.method.name", "jsonrpc.request.id", "mcp.protocol.version"
+    assert [through[name] for name in names] == ["tools/call", "2", version]
+    assert not outside.keys() & names

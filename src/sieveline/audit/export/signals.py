@@ -7,6 +7,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
 from sieveline.audit.log.entry import RUN, Document, Entry, decode_run
+from sieveline.audit.stored_roles import with_roles
 from sieveline.engine.origin import Origin
 from sieveline.engine.run import Receipt, Run
 from sieveline.telemetry import names, sdk
@@ -35,7 +36,10 @@ class Signals:
         recorded = decode_run(entry, document) if document["kind"] == RUN else None
         if signal == "logs":
             return self._log_records(entry, document["time_ns"], recorded)
-        return self.spans_of(*recorded) if recorded else []
+        if recorded is None:
+            return []
+        run, receipt = recorded
+        return self.spans_of(with_roles(run), receipt)
 
     def _log_records(
         self, entry: Entry, time_ns: int, recorded: tuple[Run, Receipt] | None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from sieveline.audit.queries.cuts import CutText, cuts_of
+from sieveline.audit.stored_roles import role_of
 from sieveline.engine.roles import Role
 from sieveline.engine.run import OVER_BUDGET, Fate, Hit, Run, Step
 
@@ -121,10 +122,7 @@ def _after_projection(run: Run, hit: Hit, step: Step) -> Exposure | None:
 
 def _projected_fields(run: Run, step: Step) -> list[str] | None:
     """None unless the step is the policy's one use of a projection, with fields that are fixed."""
-    from sieveline.stages.catalogue import STAGES  # it loads every stage
-
-    function = STAGES.get(step.stage)
-    if function is None or Role.PROJECTION not in vars(function)["sieveline_definition"].role:
+    if Role.PROJECTION not in role_of(step):
         return None
     stages = run.policy.description.get("stages", ())
     uses = [own for own in stages if isinstance(own, dict) and own.get("use") == step.stage]

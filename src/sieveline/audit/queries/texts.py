@@ -43,12 +43,14 @@ def match(store: Store, saved: bytes, query: Query) -> list[Answer]:
     texts = as_it_may_have_been(saved)
     hashes = list(map(sha256, texts))
     keyed = [key.content_digest(own) for key in store.keyring.keys for own in hashes]
-    digests = (*hashes, *keyed)  # a log of format 1 need have no key
-    candidates = store.find(query if store.is_excerpt else query._replace(digests=digests))
+    is_empty = b"" in texts
+    if not (is_empty or store.is_excerpt):
+        query = query._replace(digests=(*hashes, *keyed))  # a log of format 1 need have no key
     return [
         summary(entry, store.keyring)
-        for entry in candidates
+        for entry in store.find(query)
         if _delivered_one_of(store, entry, hashes, keyed)
+        or (is_empty and _delivered_no_text(entry))
     ]
 
 
@@ -107,6 +109,14 @@ def _was_seen(run: Run, record: Answer, wanted: frozenset[str]) -> bool:
     if answers:
         return any(answer != "no" for answer in answers)
     return not run.shadow_of and record["fate"] != "dropped"
+
+
+def _delivered_no_text(entry: Entry) -> bool:
+    """An empty text gets no digest, and nor does the output of a run that failed."""
+    document = entry.document()
+    with reading(entry):
+        has_digest = document["digests"]["delivered"] is not None
+        return not (has_digest or document["error"] or document["format"] == 1)
 
 
 def _delivered_one_of(store: Store, entry: Entry, hashes: list[str], keyed: list[str]) -> bool:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from sieveline.integrations.answers import CALL
+from sieveline.integrations.callers import VERSION_KEY
 from sieveline.integrations.members import field
 from sieveline.integrations.recent import Recent
 from sieveline.tokens.json_text import to_json
 
 SESSION_HEADER = "mcp-session-id"
 
-_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _NAMED_BY = {CALL: "name", "prompts/get": "name", "resources/read": "uri"}
 _PLAIN = re.compile(r"(?!=\?base64\?)[!-~]([ -~]*[!-~])?")
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -54,7 +54,7 @@ class Routing:
         method, params = str(field(message, "method")), field(message, "params")
         name = field(params, "taskId" if method.startswith("tasks/") else _NAMED_BY.get(method))
         values = {
-            "mcp-protocol-version": field(params, "_meta", _VERSION_KEY),
+            "mcp-protocol-version": field(params, "_meta", VERSION_KEY),
             "mcp-method": field(message, "method"),
             "mcp-name": name,
         }
@@ -66,7 +66,7 @@ class Routing:
 
 def is_stateless(message: Any) -> bool:
     """From 2026-07-28 on, each request names its version, and closing its stream cancels it."""
-    return field(message, "params", "_meta", _VERSION_KEY) is not None
+    return field(message, "params", "_meta", VERSION_KEY) is not None
 
 
 def _mirrors(schema: Any, path: tuple[str, ...]) -> Iterator[Mirror]:
