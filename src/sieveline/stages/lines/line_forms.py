@@ -45,7 +45,8 @@ VERDICT = "|".join(
 TROUBLE = r"(?i)error|fail|fatal|panic|exception|denied|refused|timed out|cannot|could not|[✖✗✘❌]"
 # The same, as a tool words it, and not in a name or deep in a long line.
 COMPLAINT = (
-    r"(?im)^(?:[\t -~]{0,200}[ \[])?(?:(?:error|fatal|failure|exception)[:!\]]|failed\b|denied|refused|timed out"
+    r"(?im)^(?:[\t -~]{0,200}[ \[])?"
+    r"(?:(?:error|fatal|failure|exception)[:!\]]|failed\b|denied|refused|timed out"
     r"|could not |cannot |exited with [1-9])|[✖✗✘❌]"
     r"|(?-i: (?:ERROR|FAIL|FATAL)\b)|^\W{0,8}error\b[^=]"
 )
