@@ -91,6 +91,8 @@ def _safe_text(name: str, text: str, place: Place) -> str:
     key = next((step[1] for step in reversed(place) if isinstance(step, tuple)), name)
     if isinstance(key, str) and _NAMES_A_CREDENTIAL.search(key):
         cleaned = marks.redaction("credential")
+    elif text.isdecimal():  # such as a request's id, which is new at each call
+        return text
     elif len(text) <= _LONGEST_CACHED:
         cleaned = _cleaned_lately(text)
     else:

@@ -10,7 +10,7 @@ from pathlib import Path
 from sieveline.engine import listeners
 from sieveline.engine.run import IdField, Receipt, Run
 from sieveline.observe.callbacks import Callback, wait_for_tasks
-from sieveline.observe.publisher import Audit, AuditSink, Publisher
+from sieveline.observe.publisher import Audit, AuditSink, Publisher, report_the_rest
 from sieveline.outbound import stopping
 from sieveline.telemetry import logs, problems
 from sieveline.telemetry.events import Events, Level
@@ -121,6 +121,7 @@ def release(outlets: Iterable[Outlet]) -> None:
 
 
 def flush(setups: Sequence[Setup], timeout: float) -> bool:
+    report_the_rest()
     outlets = {outlet for setup in setups for outlet in setup.outlets}
     in_time = _send(outlets, _callbacks(setups), timeout)
     if not in_time:

@@ -1,9 +1,15 @@
 """Sends each run out. The order matters: the audit entry needs the span ids, and the run span
 needs the entry's hash."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
+
+from opentelemetry.trace import Span
 
 from sieveline.audit.credentials import without_credentials
 from sieveline.engine.run import IdField, Receipt, Run
@@ -15,6 +21,9 @@ from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.metrics import Metrics
 from sieveline.telemetry.problems import Problem
 from sieveline.telemetry.spans import Spans, minted_receipt
+
+_answer_is_waiting = ContextVar("sieveline_answer_is_waiting", default=False)
+_unreported: deque[Callable[[], None]] = deque()
 
 
 class AuditSink(Protocol):
@@ -68,6 +77,15 @@ class Publisher:
         receipt, failure = self._append(run, receipt)
         if failure and not run.error:
             run = run._replace(error=receipt.audit_error, delivered=(), tokens_after=0)
+        if _answer_is_waiting.get() and not (run.hits or run.error or receipt.audit_error):
+            _unreported.append(partial(copy_context().run, self._report, root, run, receipt))
+        else:
+            self._report(root, run, receipt)
+        if failure:
+            raise failure
+        return receipt
+
+    def _report(self, root: Span | None, run: Run, receipt: Receipt) -> None:
         guarded(self._spans.finish, root, run, receipt)
         urgent = self._metrics and guarded(self._metrics.record, run, receipt)
         alert = guarded(alert_for, run, receipt)
@@ -77,9 +95,6 @@ class Publisher:
                 guarded(call, callback, alert)
         if self._afterwards:
             guarded(self._afterwards, bool(urgent))
-        if failure:
-            raise failure
-        return receipt
 
     def publish_problem(self, problem: Problem) -> None:
         if self._metrics:
@@ -102,6 +117,25 @@ class Publisher:
                 if required and not run.shadow_of:  # a shadow policy changes nothing
                     failure = _as_audit_error(error, log)
         return written, failure
+
+
+@contextmanager
+def answering() -> Iterator[None]:
+    """Spans, metrics and logs wait until this block has sent its answer. The audit never waits,
+    and nor does a run with a hit or an error."""
+    outer = _answer_is_waiting.set(True)
+    try:
+        yield
+    finally:
+        _answer_is_waiting.reset(outer)
+        report_the_rest()
+
+
+def report_the_rest() -> None:
+    """A flush calls this too, since a client that has stopped reading holds its answer up."""
+    with suppress(IndexError):  # another thread may take the last
+        while _unreported:
+            _unreported.popleft()()
 
 
 def _as_audit_error(error: Exception, log: AuditSink) -> AuditError:

@@ -94,17 +94,20 @@ def encode_run(
 
 def _digests(run: Run, key: Key, capture: bytes | None) -> dict[str, str | None]:
     payloads = run.payloads or _NO_PAYLOADS
-    digests: dict[str, str | None] = dict.fromkeys(("received", "delivered", "disclosable"))
     received = sha256(payloads.received)
+
+    def hashed(content: bytes) -> str:
+        return received if content == payloads.received else sha256(content)
+
+    digests: dict[str, str | None] = dict.fromkeys(("received", "delivered", "disclosable"))
     if payloads.received:
         digests["received"] = key.content_digest(received)
     if payloads.delivered:
-        is_untouched = payloads.delivered is payloads.received
-        delivered = received if is_untouched else sha256(payloads.delivered)
+        delivered = hashed(payloads.delivered)
         digests["delivered"] = key.content_digest(delivered)
         digests["disclosable"] = disclosable_digest(key.run_key(run.id), delivered)
     if payloads.delivered_whole:
-        digests["delivered_whole"] = key.content_digest(sha256(payloads.delivered_whole))
+        digests["delivered_whole"] = key.content_digest(hashed(payloads.delivered_whole))
     digests["capture"] = sha256(capture) if capture else None
     return digests
 

@@ -38,7 +38,7 @@ class Key:
 
         self.secret = secret
         self._signer = Ed25519PrivateKey.from_private_bytes(self._derived("signing"))
-        self._text_key = self._derived("text")
+        self._text_hash = hashlib.blake2s(key=self._derived("text"), digest_size=12)
         self.public = self._signer.public_key().public_bytes_raw().hex()
 
     def sign(self, message: bytes) -> str:
@@ -52,7 +52,9 @@ class Key:
 
     def text_digest(self, text_sha256: bytes) -> str:
         """For a record's text. A run has many, and BLAKE2 takes a third of the time of HMAC."""
-        return hashlib.blake2s(text_sha256, key=self._text_key, digest_size=12).hexdigest()
+        keyed = self._text_hash.copy()
+        keyed.update(text_sha256)
+        return keyed.hexdigest()
 
     def run_key(self, run_id: str) -> str:
         """Lets whoever is given it test texts against one run, and against no other."""

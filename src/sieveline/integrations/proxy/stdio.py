@@ -18,6 +18,7 @@ from sieveline.integrations.proxy.ordering import Pace, Scheduler, pace_of
 from sieveline.integrations.proxy.processes import PIPE_BUFFER, ServerProcess
 from sieveline.integrations.proxy.relay import Relay, Routed
 from sieveline.integrations.proxy.stopping import on_stop_signal
+from sieveline.observe.publisher import answering
 
 DRAIN_SECONDS = 30  # how long to wait for the next answer once the input has closed
 EXIT_SECONDS = 5  # how long a server has to exit by itself once either of its pipes has closed
@@ -165,8 +166,9 @@ class _Pipes:
         self._to_client.send(routed.to_client())
 
     def _forward(self, data: bytes) -> None:
-        answer = self._relay.from_server(data)
-        self._to_client.send(answer, answer is data)
+        with answering():
+            answer = self._relay.from_server(data)
+            self._to_client.send(answer, answer is data)
 
     def _wait_for_answers(self) -> None:
         """Many servers drop the work in flight when their input closes."""
