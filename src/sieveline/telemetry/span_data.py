@@ -95,7 +95,7 @@ def _mcp_attributes(request: McpRequest) -> dict[str, str]:
         names.REQUEST_ID: request.id,
         names.MCP_VERSION: request.protocol_version,
     }
-    return {name: inert(text) for name, text in known.items() if text}
+    return {name: escape_for_display(text) for name, text in known.items() if text}
 
 
 @cache
