@@ -9,9 +9,10 @@ from sieveline.errors import PolicyError, missing_extra
 from sieveline.records.intake import Records
 from sieveline.stages.rescore import record_texts
 from sieveline.stages.text.query import check_query
-from sieveline.stages.text.stems import stem_scores
+from sieveline.stages.text.stems import STEM_SCORES_VERSION, stem_scores
 
 __all__ = [
+    "STEM_SCORES_VERSION",
     "Account",
     "Apply",
     "Definition",

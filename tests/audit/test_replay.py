@@ -161,7 +161,7 @@ def test_a_changed_rule_set_is_said(monkeypatch):
     description = sl.pipeline([sl.quarantine, sl.dedupe]).describe()
     assert rebuild.rebuild(description)[1] == []
     monkeypatch.setattr(sl.quarantine, "sieveline_definition", QUARANTINE)  # to put it back
-    dataclasses.replace(QUARANTINE, version=lambda: "next")
+    dataclasses.replace(QUARANTINE, version=lambda _: "next")
     assert rebuild.rebuild(description)[1] == ["quarantine"]
 
 

@@ -66,6 +66,10 @@ def cursor_over(rows):
     return database.execute("select * from pages")
 
 
+def bare_cursor_over(rows):
+    return database_of(rows).execute("select * from pages")
+
+
 def sqlalchemy_rows(rows):
     engine = sqlalchemy.create_engine("sqlite://", creator=lambda: database_of(rows))
     with engine.connect() as connection:
@@ -76,6 +80,7 @@ TABLES = {
     "frame": pd.DataFrame,
     "generator": lambda rows: (row for row in rows),
     "cursor": cursor_over,
+    "bare cursor": bare_cursor_over,
     "sqlite rows": lambda rows: cursor_over(rows).fetchall(),
     "sqlalchemy rows": sqlalchemy_rows,
 }

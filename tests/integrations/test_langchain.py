@@ -29,6 +29,7 @@ from tests.support.shaped_tools import (
     ENCODED,
     MARKER,
     PAGE_TOOL,
+    assert_digests_tell_files_apart,
     assert_first_two_pages,
     assert_observed,
     assert_shaped,
@@ -365,3 +366,11 @@ def test_a_version_without_our_hook_is_refused(monkeypatch):
     monkeypatch.delattr(AgentMiddleware, "wrap_tool_call")
     with pytest.raises(SievelineError, match=r"AgentMiddleware\.wrap_tool_call"):
         Sieveline()
+
+
+@pytest.mark.parametrize("words", ["A chart", MARKER])
+def test_the_audits_digests_cover_an_image(audit, words):
+    for data in "aGk=", "aGk=", "aG8=":
+        image = {"type": "image", "base64": data, "mime_type": "image/png"}
+        received(Policy.default(), returning([{"type": "text", "text": words}, image]))
+    assert_digests_tell_files_apart(audit)

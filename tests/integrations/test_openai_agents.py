@@ -35,6 +35,7 @@ from tests.support.shaped_tools import (
     ENCODED,
     MARKER,
     PAGE_TOOL,
+    assert_digests_tell_files_apart,
     assert_first_two_pages,
     assert_observed,
     assert_shaped,
@@ -416,3 +417,12 @@ def test_a_version_without_our_hook_is_refused(monkeypatch):
     monkeypatch.delattr(Agent.__mro__[1], "get_all_tools")
     with pytest.raises(SievelineError, match=r"Agent\.get_all_tools"):
         agent_with(None)
+
+
+@pytest.mark.parametrize("words", ["A chart", MARKER])
+def test_the_audits_digests_cover_an_image(audit, words):
+    for data in "aGk=", "aGk=", "aG8=":
+        image = ToolOutputImage(image_url=f"data:image/png;base64,{data}")
+        tool = returning([{"type": "text", "text": words}, image])
+        received(agent_with(Policy.default(), tool), "search")
+    assert_digests_tell_files_apart(audit)

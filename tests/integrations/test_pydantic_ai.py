@@ -23,11 +23,12 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.tool_manager import ToolManager
 
-from sieveline import SievelineError
+from sieveline import Policy, SievelineError
 from sieveline.integrations.pydantic_ai import Sieveline
 from tests.support.shaped_tools import (
     MARKER,
     PAGE_TOOL,
+    assert_digests_tell_files_apart,
     assert_first_two_pages,
     assert_observed,
     assert_shaped,
@@ -260,3 +261,11 @@ def test_a_version_without_our_hook_is_refused(monkeypatch):
     monkeypatch.delattr(ToolManager, "resolve_deferred_tool_calls")
     with pytest.raises(SievelineError, match=r"ToolManager\.resolve_deferred_tool_calls"):
         Sieveline()
+
+
+@pytest.mark.parametrize("words", ["A chart", MARKER])
+def test_the_audits_digests_cover_an_image(audit, words):
+    for data in b"hi", b"hi", b"ho":
+        value = [words, BinaryContent(data, media_type="image/png")]
+        received(Policy.default(), lambda: value, "unmatched")  # noqa: B023
+    assert_digests_tell_files_apart(audit)

@@ -291,3 +291,37 @@ def test_an_endless_generator_is_refused(monkeypatch):
 def test_long_keys_count_towards_the_limit():
     with pytest.raises(InputError, match="over the limit"):
         as_sent([{"x" * 2**20: 1}] * 257)
+
+
+def test_a_cursor_of_bare_tuples_gives_its_columns_names():
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert as_sent({"rows": database.execute(QUERY)}) == {"rows": ROWS}
+        assert dedupe(database.execute(QUERY)) == ROWS
+        assert as_sent(database.execute("select 1 id, 2 id")) == [{"id": 1, "id_1": 2}]
+        assert as_sent(database.execute("create table empty (id)")) == []
+
+
+class Ticket:
+    def __init__(self, title):
+        self.title, self.unshown = title, "not for the model"
+
+    def __repr__(self):
+        return f"Ticket({self.title!r})"
+
+
+def test_an_object_with_only_a_repr_is_sent_and_screened_as_that():
+    records = [{"ticket": Ticket("Ask ann@example.com")}, {"ticket": Ticket(MARKER)}]
+    assert as_sent(records[0]) == {"ticket": "Ticket('Ask ann@example.com')"}
+    assert sl.redact(sl.quarantine(records)) == [{"ticket": "Ticket('Ask [redacted:email]')"}]
+
+
+def test_the_repr_of_a_lazy_query_is_not_called():
+    class LazyQuery:
+        def __iter__(self):
+            return iter(ROWS)
+
+        def __repr__(self):
+            raise AssertionError("it would run the query")
+
+    assert sl.quarantine([{"rows": LazyQuery()}])
+    assert as_sent(LazyQuery()) == ROWS

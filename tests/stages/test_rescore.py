@@ -301,3 +301,19 @@ class TestStems:
         assert car == cat
         *_, car, cat, unmatched = scored(["other"] * 40 + snippets, "jaguar habitat", match="stem")
         assert cat > car > unmatched == 0
+
+
+def test_the_fingerprint_covers_how_stems_are_scored():
+    def fingerprints():
+        matches = "word", "stem", arg("match")
+        return [pipeline([stage(rescore, query="q", match=m)]).fingerprint for m in matches]
+
+    before = fingerprints()
+    with patch("sieveline.stages.rescore.STEM_SCORES_VERSION", "next"):
+        after = fingerprints()
+    assert [old == new for old, new in zip(before, after, strict=True)] == [True, False, False]
+
+
+def test_a_missing_field_has_no_text():
+    scored = rescore([{"snippet": "found"}, {"other": 1}], "missing")
+    assert [record["score"] for record in scored] == [0, 0]

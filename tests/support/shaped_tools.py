@@ -65,6 +65,14 @@ def runs_in(path):
     return [run for run in every_run_in(path) if run["tool"] not in DESCRIPTION_RUNS]
 
 
+def assert_digests_tell_files_apart(path):
+    """Three results had one text. The first two also had the same file."""
+    first, same, other = [run["digests"] for run in runs_in(path)]
+    assert first["delivered"] == other["delivered"]
+    for name in "received", "delivered_whole":
+        assert first[name] == same[name] != other[name]
+
+
 def every_run_in(path):
     store = open_store(path)
     try:

@@ -22,7 +22,8 @@ class Definition:
     role: Role = Role.NONE
     refuses_arg: bool = False  # the model must not choose its parameters
     per_call: Sequence[str] = ()  # parameters that are call data, and not policy, in a plain call
-    version: Callable[[], Any] | None = None  # built-in data that the fingerprint must cover
+    # Built-in data that the fingerprint must cover, given the parameters. None if they use none.
+    version: Callable[[Mapping[str, Any]], Any] | None = None
     scrubber: Callable[..., Scrubber] | None = None  # takes the same parameters as `build`
     # Takes them too, and respells those that depend on each other, for equal fingerprints.
     canonical: Callable[..., dict[str, Any]] | None = None

@@ -86,8 +86,10 @@ class Stage:
                 "params": dict(sorted(described.items())),
             }
         described.update({name: describe(arg(name)) for name in self._call_data})
-        version = {"$version": self.definition.version()} if self.definition.version else {}
-        return {"use": self.name, **described, **version}
+        version = self.definition.version and self.definition.version(self.params)
+        if version is not None:
+            described["$version"] = version
+        return {"use": self.name, **described}
 
     def compile(self, arguments: Mapping[str, Any]) -> Sequence[CompiledStage]:
         if self.compiled:

@@ -49,10 +49,16 @@ class AgentCall:
         return self._shaper.refusal(self._call)
 
     async def arefusal(self, earlier: EarlierResults) -> str | None:
-        return await off_loop(self.refusal, earlier) if self._may_hold_marks() else None
+        if not self._may_hold_marks():
+            return None
+        return await off_loop(self.refusal, earlier)
 
     def reply(
-        self, parts: Sequence[Part], is_error: bool = False, labels: Sequence[Any] = ()
+        self,
+        parts: Sequence[Part],
+        is_error: bool = False,
+        labels: Sequence[Any] = (),
+        files: Sequence[Any] = (),
     ) -> Reply | None:
         """None says that the result goes on as it came."""
         settings = self._begun.settings
@@ -64,16 +70,20 @@ class AgentCall:
             items.extend([part if isinstance(part, str) else part.read(enforced) for part in parts])
             return items
 
-        reply = self._shaper.reply(read, self._begun, is_error, labels)
+        reply = self._shaper.reply(read, self._begun, is_error, labels, files)
         if reply is None and any(isinstance(p, ToolValue) and p.is_replaced for p in parts):
             texts = [item if isinstance(item, str) else item["text"] for item in items]
             return Reply("\n".join(texts), is_error, labels=labels)
         return reply and self._shared_with_outer_calls(reply)
 
     async def areply(
-        self, parts: Sequence[Part], is_error: bool = False, labels: Sequence[Any] = ()
+        self,
+        parts: Sequence[Part],
+        is_error: bool = False,
+        labels: Sequence[Any] = (),
+        files: Sequence[Any] = (),
     ) -> Reply | None:
-        return await off_loop(self.reply, parts, is_error, labels)
+        return await off_loop(self.reply, parts, is_error, labels, files)
 
     def page(self) -> Reply:
         return self._shared_with_outer_calls(self._shaper.page_reply(self._call))

@@ -10,7 +10,15 @@ from sieveline.integrations.descriptions import DESCRIBING, INITIALIZE, Descript
 from sieveline.integrations.masking import Masker
 from sieveline.integrations.members import field
 from sieveline.integrations.recent import Recent
-from sieveline.integrations.shaper import INTERNAL_ERROR, Call, Shaper, error_result, warn, withheld
+from sieveline.integrations.shaper import (
+    INTERNAL_ERROR,
+    Call,
+    Shaper,
+    cause_of,
+    error_result,
+    warn,
+    withheld,
+)
 from sieveline.results.blocks import Block, text_block, text_of
 
 CALL, READ, TASK_RESULT, TASK_STATE = "tools/call", "resources/read", "tasks/result", "tasks/get"
@@ -113,7 +121,7 @@ class Answers:
             warn("sieveline.shaping_failed", tool=question.method, error=kind, enforced=enforces)
             if not enforces:
                 return None
-            cause = f"{kind}: {error}" if isinstance(error, SievelineError) else kind
+            cause = cause_of(error)
             raise AnswerWithheld(f"sieveline withheld the server's answer. {cause}") from None
 
     def _result(self, question: Question, result: Any) -> Block | None:

@@ -200,11 +200,11 @@ def _to_data(result: ToolResult) -> Block:
 def _from_data(data: Block) -> ToolResult:
     """The data is JSON already, so the conversions of `ToolResult(...)` are passed over."""
     structured = data.get("structuredContent")
+    if not isinstance(structured, dict | None):
+        structured = {"result": structured}
     return ToolResult.model_construct(
         content=CallToolResult.model_validate({"content": data["content"]}).content,
-        structured_content=structured
-        if isinstance(structured, dict | None)
-        else {"result": structured},
+        structured_content=structured,
         meta=data.get("_meta"),
         is_error=data.get("isError", False),
     )

@@ -25,8 +25,10 @@ def names_in_baggage(context: "Context | None" = None) -> dict[str, str]:
     from opentelemetry import baggage
 
     entries = baggage.get_all(context)
-    names: dict[str, str] = {}
-    for name, keys in _BAGGAGE_KEYS.items() if entries else ():
+    if not entries:
+        return {}
+    names = {}
+    for name, keys in _BAGGAGE_KEYS.items():
         given = [entries[key] for key in keys if entries.get(key)]
         if given:
             names[name] = str(given[0])

@@ -20,9 +20,10 @@ class Recent(Generic[V]):
         """Returns the entry that had to make room, if any."""
         with self._lock:
             self._entries[key] = value
-            return (
-                self._entries.popitem(last=False)[1] if len(self._entries) > self._limit else None
-            )
+            if len(self._entries) <= self._limit:
+                return None
+            _, oldest = self._entries.popitem(last=False)
+            return oldest
 
     def get(self, key: Hashable) -> V | None:
         return self._entries.get(key)

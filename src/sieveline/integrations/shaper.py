@@ -1,5 +1,6 @@
 """What the proxy and every adapter do with a tool's result. No method here raises."""
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from sieveline.shaping.rule import Call as Call
 from sieveline.shaping.shape import Outcome, Request
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
+from sieveline.tokens.json_text import dump
 
 PolicySource = Policy | str | os.PathLike[str] | None
 
@@ -89,7 +91,8 @@ class Shaper:
             return self.policy.refusal(call.tool, call.arguments, client=call.client)
         except Exception as error:
             warn("sieveline.shaping_failed", tool=str(call.tool)[:256], error=type(error).__name__)
-            return f"The tool was not called: sieveline could not check the call. {_cause(error)}."
+            cause = cause_of(error)
+            return f"The tool was not called: sieveline could not check the call. {cause}."
 
     def result(self, result: Any, call: Call) -> Block | None:
         """Shapes an MCP `CallToolResult`, given and returned as JSON data."""
@@ -103,7 +106,9 @@ class Shaper:
     def error(self, error: Any, call: Call) -> Block | None:
         """Shapes the JSON-RPC error that answered a call."""
         fields = dict(error) if type(error) is dict else {"message": error}
-        code = fields.pop("code") if type(fields.get("code")) is int else INTERNAL_ERROR
+        code = INTERNAL_ERROR
+        if type(fields.get("code")) is int:
+            code = fields.pop("code")
         try:
             sent = self.policy.apply(Request(RpcError, fields, call, is_error=True)).sent
         except Exception as failed:
@@ -117,13 +122,17 @@ class Shaper:
         call: Call,
         is_error: bool = False,
         labels: Sequence[Any] = (),
+        files: Sequence[Any] = (),
     ) -> Reply | None:
         """Shapes a framework's result. `read` gives its texts, as `ToolMessage` takes them.
 
         `labels`, such as the names of files, are screened and redacted but not priced.
+        `files` are the binary ones that go with the texts. They are only digested.
         """
         try:
             message = {"texts": list(read()), "labels": list(labels)}
+            if files:
+                message["files"] = [hashlib.sha256(dump(file)).hexdigest() for file in files]
             outcome = self.policy.apply(Request(ToolMessage, message, call, is_error))
         except Exception as error:
             words = self._failure(error, call)
@@ -158,7 +167,7 @@ class Shaper:
         is_enforced = (call.settings or self.policy.settings).mode == "enforce"
         tool, kind = str(call.tool)[:256], type(error).__name__
         warn("sieveline.shaping_failed", tool=tool, error=kind, enforced=is_enforced)
-        return withheld(_cause(error)) if is_enforced else None
+        return withheld(cause_of(error)) if is_enforced else None
 
 
 def withheld(cause: str) -> str:
@@ -190,7 +199,7 @@ def _reply_of(outcome: Outcome) -> Reply:
     return Reply(sent.text, outcome.is_error, outcome.is_withheld, sent.value["labels"])
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     """Only our own messages are known to quote nothing of the result."""
     kind = type(error).__name__
     return f"{kind}: {error}" if isinstance(error, SievelineError) else kind

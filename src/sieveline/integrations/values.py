@@ -104,4 +104,6 @@ def text_in_url(url: Any) -> str | None:
     if type(url) is not str or not url.startswith("data:"):
         return None
     label, _, data = url.removeprefix("data:").partition(",")
-    return text_in_file(label, data if label.endswith(";base64") else unquote_to_bytes(data))
+    if label.endswith(";base64"):
+        return text_in_file(label, data)
+    return text_in_file(label, unquote_to_bytes(data))

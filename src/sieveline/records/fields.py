@@ -20,8 +20,7 @@ class Several(list[Any]):
 
 
 class _Missing:
-    def __repr__(self) -> str:
-        return "MISSING"
+    """It has no repr, which would be read as its text."""
 
 
 MISSING: Final = _Missing()

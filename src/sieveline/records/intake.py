@@ -32,10 +32,10 @@ def as_list(source: Any) -> list[Any]:
         fix = 'parse it first if it is JSON, or wrap it as [{"text": ...}]'
     elif isinstance(inside, set | frozenset):
         fix = "a set has no stable order, so pass a list"
-    elif isinstance(inside, Iterable):
-        return list(inside)
     elif (items := lazy_items(inside)) is not None:
         return list(items)
+    elif isinstance(inside, Iterable):
+        return list(inside)
     else:
         fix = "pass a list of dicts, or [] if there are none"
     raise InputError(f"expected a list of records, got {_kind(source)}: {fix}")
@@ -48,7 +48,7 @@ def _as_record(item: Any, index: int) -> Record:
     if fields is None:
         fix = 'so wrap each item, as in {"text": item}'
         if isinstance(item, tuple):
-            fix = "so ask the database for named rows, as with row_factory = sqlite3.Row"
+            fix = "so pass the cursor itself, or ask for named rows, as with sqlite3.Row"
         raise InputError(
             f"expected a record at index {index}, got {_kind(item)}: a record is a mapping, "
             f"dataclass, pydantic model or named row, {fix}"

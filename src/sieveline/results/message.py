@@ -11,7 +11,8 @@ class ToolMessage:
     """Reads `{"texts": [...], "labels": [...]}`, and writes the same with one text.
 
     In place of a text may stand `{"text": ..., "data": ...}`: the stages read the data, and the
-    text is what the framework sends for it if nothing changes.
+    text is what the framework sends for it if nothing changes. `"files"` has a digest of each
+    image or other binary file that goes with the texts, so that the audit's digests cover them.
     """
 
     def __init__(self, received: Any = None, is_error: bool = False) -> None:
@@ -29,13 +30,14 @@ class ToolMessage:
 
     def unchanged(self) -> Encoded:
         items = self.received["texts"]
-        return Encoded(self.received, [i if isinstance(i, str) else i["text"] for i in items])
+        texts = [item if isinstance(item, str) else item["text"] for item in items]
+        return Encoded(self.received, texts, has_more="files" in self.received)
 
     def write(self, result: ToolResult) -> Encoded:
         texts = [text for index in result.parts for text in self._texts.write(index, result)]
         blocks = [*texts, *notice_blocks(result)]
-        message = {"texts": ["\n".join(blocks)], "labels": result.labels or []}
-        return Encoded(message, blocks, is_joined=True)
+        message = {**self.received, "texts": ["\n".join(blocks)], "labels": result.labels or []}
+        return Encoded(message, blocks, has_more="files" in message, is_joined=True)
 
     def withhold(self, words: str) -> Encoded:
         return Encoded({"texts": [words], "labels": []}, [words])

@@ -65,5 +65,5 @@ QUARANTINE = Definition(
     },
     role=Role.SCREEN,
     refuses_arg=True,
-    version=rules_version,
+    version=lambda _: rules_version(),
 )

@@ -113,6 +113,6 @@ REDACT = Definition(
     {"fields": params.fields, "kinds": _kinds, "patterns": check_patterns},
     role=Role.REDACTION,
     refuses_arg=True,
-    version=_version,
+    version=lambda _: _version(),
     scrubber=_scrubber,
 )

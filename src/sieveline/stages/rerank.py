@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sieveline.extend import (
+    STEM_SCORES_VERSION,
     Account,
     Apply,
     Definition,
@@ -239,5 +240,6 @@ RERANK = Definition(
     },
     role=Role.SCORE,
     per_call=("query",),
+    version=lambda _: STEM_SCORES_VERSION,
     fixed=("model",),
 )

@@ -1,6 +1,6 @@
 """`rescore`: scores each record against a query, from this batch alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from sieveline.stages.text.folding import fold
 from sieveline.stages.text.formula import GAP, QueryTerms, saturations
 from sieveline.stages.text.query import check_query
 from sieveline.stages.text.scoring import scores
-from sieveline.stages.text.stems import languages, stem_scores
+from sieveline.stages.text.stems import STEM_SCORES_VERSION, languages, stem_scores
 from sieveline.stages.text.terms import count_terms, is_spaceless, terms_of
 
 _PAIR_SHARE = 0.25
@@ -116,6 +116,11 @@ def _check_share(value: Any) -> float:
     return abs(float(value))
 
 
+def _version(given: Mapping[str, Any]) -> int | None:
+    """The literal matches follow a fixed formula. A placeholder may stand for "stem"."""
+    return None if given["match"] in ("word", "substring") else STEM_SCORES_VERSION
+
+
 RESCORE = Definition(
     rescore,
     _build,
@@ -130,4 +135,5 @@ RESCORE = Definition(
     },
     role=Role.SCORE,
     per_call=("query",),
+    version=_version,
 )

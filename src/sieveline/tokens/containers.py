@@ -137,6 +137,8 @@ def _lazy_reader(kind: Any) -> Reader | None:
     is_stream = hasattr(kind, "read")  # reading one may never end
     if is_stream or issubclass(kind, _TEXT_LIKE) or not issubclass(kind, Iterable):
         return None
+    if hasattr(kind, "fetchone") and "sqlalchemy" not in libraries:
+        return tables.cursor_rows
     is_query = "sqlalchemy" in libraries  # its text is its SQL
     return iter if is_query or not has_own_text(kind) else None
 

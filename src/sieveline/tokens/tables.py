@@ -1,6 +1,6 @@
 """Reads database rows, NumPy values and DataFrames, without importing their libraries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _FINER_THAN_PYTHON = ("ns]", "ps]", "fs]", "as]")  # NumPy's units of time below a microsecond
@@ -8,6 +8,17 @@ _FINER_THAN_PYTHON = ("ns]", "ps]", "fs]", "as]")  # NumPy's units of time below
 
 def row(names: Iterable[Any], values: Iterable[Any]) -> dict[Any, Any]:
     return dict(zip(distinct_names(names), values, strict=True))
+
+
+def cursor_rows(cursor: Any) -> Iterator[Any]:
+    """A driver's rows are bare tuples by default, and only the cursor has the columns' names."""
+    names = None
+    for values in cursor:
+        if type(values) is tuple and getattr(cursor, "description", None):
+            names = names or distinct_names(column[0] for column in cursor.description)
+            yield dict(zip(names, values, strict=True))
+        else:
+            yield values
 
 
 def distinct_names(names: Iterable[Any]) -> list[Any]:

@@ -21,9 +21,12 @@ def shape_documents(
     shaped = as_policy(policy).shape(as_records(list(documents)), tool, arguments)
     if shaped.untouched:
         return list(documents)
-    kept = [] if shaped.is_error else list(map(_as_document, shaped.value))
-    notice = [Document(shaped.notice, metadata={"sieveline": "notice"})] if shaped.notice else []
-    return kept + notice
+    kept = []
+    if not shaped.is_error:
+        kept = list(map(_as_document, shaped.value))
+    if shaped.notice:
+        kept.append(Document(shaped.notice, metadata={"sieveline": "notice"}))
+    return kept
 
 
 def as_records(value: Any) -> Any:

@@ -32,10 +32,14 @@ def shaped_message(
     textual = [block for block, text in others if text is not None]
     parts: list[Part] = [ToolValue(citable, to_json)] if citable else []
     parts += [text for _, text in others if text is not None]
-    if not blocks:
-        parts = [content if isinstance(content, str) else ToolValue(content, _text_of_list)]
+    if returned:
+        parts = [returned]
+    elif isinstance(content, str):
+        parts = [content]
+    elif not blocks:
+        parts = [ToolValue(content, _text_of_list)]
     labels = list(map(_labels_of, [*files, *textual]))
-    reply = call.reply([returned] if returned else parts, message.status == "error", labels)
+    reply = call.reply(parts, message.status == "error", labels, files)
     if reply is None:
         return marked_as_shaped(message)
     status = "error" if reply.is_error else message.status
@@ -105,11 +109,15 @@ def _text_of(block: Any) -> str | None:
     if data is None or str(data).startswith("data:"):
         return text_in_url(data or fields.get("url"))
     media_type = fields.get("mime_type") or fields.get("media_type")
-    return text_in_file(media_type if is_base64(data) else "text/plain", data)
+    if not is_base64(data):
+        media_type = "text/plain"
+    return text_in_file(media_type, data)
 
 
 def _labels_of(block: Any) -> dict[str, Any]:
-    return {k: v for k, v in block.items() if k in _LABELS} if isinstance(block, dict) else {}
+    if not isinstance(block, dict):
+        return {}
+    return {key: value for key, value in block.items() if key in _LABELS}
 
 
 def _content_of(reply: Reply, files: list[Any], had_citable: bool) -> str | list[Any]:

@@ -41,7 +41,9 @@ class ReturnedValues:
         """None if the tool returned text or blocks, or if other middleware changed the message."""
         if self._reading is None or not isinstance(message.content, str):
             return None
-        return self._reading if message.content == _as_langchain_sends(self._value) else None
+        if message.content != _as_langchain_sends(self._value):
+            return None
+        return self._reading
 
     def _noted(self, result: Any, has_artifact: bool) -> Any:
         is_pair = has_artifact and isinstance(result, tuple) and len(result) == 2

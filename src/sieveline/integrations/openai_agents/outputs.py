@@ -22,13 +22,16 @@ async def shaped_output(
     parts, files = _content_parts(result)
     if not (parts or files):
         parts = [result if isinstance(result, str) else ToolValue(result, render)]
-    reply = await call.areply(parts, is_error, [_fields(file).get("filename") for file in files])
+    names = [_fields(file).get("filename") for file in files]
+    reply = await call.areply(parts, is_error, names, files)
     if reply is None:
         return result
     if reply.withheld or not files:
         return reply.text
-    named = map(_renamed, files, reply.labels)
-    return [ToolOutputText(text=reply.text), *named] if reply.text else list(named)
+    content = list(map(_renamed, files, reply.labels))
+    if reply.text:
+        content.insert(0, ToolOutputText(text=reply.text))
+    return content
 
 
 def _content_parts(result: Any) -> tuple[list[Part], list[Any]]:
@@ -63,4 +66,7 @@ def _fields(file: Any) -> Mapping[str, Any]:
 
 
 def _renamed(file: Any, name: str | None) -> Any:
-    return file if name == _fields(file).get("filename") else {**_fields(file), "filename": name}
+    fields = _fields(file)
+    if name == fields.get("filename"):
+        return file
+    return {**fields, "filename": name}

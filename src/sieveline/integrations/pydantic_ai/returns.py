@@ -23,41 +23,56 @@ ERRORS = (ModelRetry, ToolFailed, ToolRetryError, ToolFailedError, ValidationErr
 
 async def shaped_result(result: Any, call: AgentCall) -> Any:
     """Raises ToolFailed if the result must be withheld."""
-    wrapper = result if isinstance(result, ToolReturn) else None
-    if wrapper is None:
+    if isinstance(result, ToolReturn):
+        value, content = result.return_value, result.content
+    else:
         result = await awaited(result)
-    parts, files = _parts_of(wrapper.return_value if wrapper else result)
-    said, attached = _said_beside(wrapper)
-    reply = await call.areply([*parts, *said])
+        value, content = result, None
+    parts, files = _parts_of(value)
+    said, attached = _said_beside(content)
+    reply = await call.areply([*parts, *said], files=[*files, *attached])
     if reply is None:
         return result
     if reply.is_error:
         raise ToolFailed(reply.text)
     if reply.withheld:
         files, attached = [], []
-    value = [*filter(None, [reply.text]), *files] if files else reply.text
-    return replace(wrapper, return_value=value, content=attached or None) if wrapper else value
+    value = reply.text
+    if files:
+        value = [*filter(None, [reply.text]), *files]
+    if isinstance(result, ToolReturn):
+        return replace(result, return_value=value, content=attached or None)
+    return value
 
 
 async def shaped_error(error: Any, call: AgentCall) -> Any:
     """`error` is one of `ERRORS`, or the retry prompt that answers a deferred call."""
-    if isinstance(error, ModelRetry | ToolFailed):
-        reply = await call.areply([error.message], is_error=True)
-        kind = ModelRetry if isinstance(error, ModelRetry) else ToolFailed
-        return kind(reply.text) if reply else error
-    if isinstance(error, ToolRetryError | ToolFailedError):
-        part = error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed
-        reply = await call.areply([_value(part.content)], is_error=True)
-        if reply:
-            part.content = reply.text
-            error.args = (reply.text,)
+    reply = await call.areply([_value(_said_by(error))], is_error=True)
+    if reply is None:
         return error
+    if isinstance(error, ToolFailed):
+        return ToolFailed(reply.text)
+    if isinstance(error, ToolRetryError | ToolFailedError):
+        _part_of(error).content = reply.text
+        error.args = (reply.text,)
+        return error
+    return ModelRetry(reply.text)
+
+
+def _said_by(error: Any) -> Any:
+    if isinstance(error, ModelRetry | ToolFailed):
+        return error.message
+    if isinstance(error, ToolRetryError | ToolFailedError):
+        return _part_of(error).content
     if isinstance(error, ValidationError):  # it quotes the data that did not validate
-        content = error.errors(include_url=False, include_context=False)
-    else:
-        content = error.content
-    reply = await call.areply([_value(content)], is_error=True)
-    return ModelRetry(reply.text) if reply else error
+        return error.errors(include_url=False, include_context=False)
+    return error.content
+
+
+def _part_of(error: ToolRetryError | ToolFailedError) -> Any:
+    if isinstance(error, ToolRetryError):
+        return error.tool_retry
+    return error.tool_failed
 
 
 def _parts_of(value: Any) -> tuple[list[Part], list[Any]]:
@@ -96,10 +111,13 @@ def _by_alias(value: Any) -> Any:
     return value
 
 
-def _said_beside(wrapper: ToolReturn | None) -> tuple[list[str], list[Any]]:
+def _said_beside(content: Any) -> tuple[list[str], list[Any]]:
     """A `ToolReturn`'s `content` reaches the model too."""
-    content = (wrapper and wrapper.content) or []
-    return _texts_and_files([content] if isinstance(content, str) else list(content))
+    if not content:
+        return [], []
+    if isinstance(content, str):
+        return [content], []
+    return _texts_and_files(list(content))
 
 
 def _texts_and_files(items: list[Any]) -> tuple[list[str], list[Any]]:

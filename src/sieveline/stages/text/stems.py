@@ -13,6 +13,8 @@ from sieveline.stages.text.scoring import scores
 from sieveline.stages.text.stop_words import stop_words
 from sieveline.stages.text.terms import blocks, count_terms, spaced_out, terms_of
 
+STEM_SCORES_VERSION = 2  # in fingerprints; raise it with any change to the scores
+
 _LONGEST_WORD = 64  # a longer one is data, and is neither split nor stemmed
 # In a short text all words are close together, so a pair must be worth much less than a term.
 _PAIR_SHARE = 0.05
