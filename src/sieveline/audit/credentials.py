@@ -51,10 +51,11 @@ def _safe_ids(ids: Sequence[Any]) -> Sequence[Any]:
     if cleaned == texts:
         return ids
     secret = audit_secret()
-    return [
-        found if clean == text else _with_ending(clean, text, secret)
-        for found, text, clean in zip(ids, texts, cleaned, strict=True)
-    ]
+    safe = list(ids)
+    for index, (text, clean) in enumerate(zip(texts, cleaned, strict=True)):
+        if clean != text:
+            safe[index] = _with_ending(clean, text, secret)
+    return safe
 
 
 def _with_ending(cleaned: str, original: str, secret: bytes) -> str:

@@ -76,13 +76,17 @@ def demo(audit: str | None, report: Path) -> None:
         say(f"  {record['id']:<12} {record['title']}")
     say(textwrap.indent(textwrap.fill(f"_notice: {shaped.value['_notice']}", 78), "  "))
     write_report(log, Query(session=session), str(report))
-    option = "" if log == audit_location(None) else f" --audit {shlex.quote(log)}"
-    # `make demo` leaves its environment off the PATH.
-    program = (
-        "sieveline" if shutil.which("sieveline") else f"{shlex.quote(sys.executable)} -m sieveline"
-    )
+    command = [*_program(), "audit", "why", str(run.id_at(run.hits[0].position))]
+    if log != audit_location(None):
+        command += ["--audit", log]
     say(f"\nThe report: {report}")
-    say(f"Now try:    {program} audit why {run.id_at(run.hits[0].position)}{option}")
+    say(f"Now try:    {shlex.join(command)}")
+
+
+def _program() -> list[str]:
+    if shutil.which("sieveline"):
+        return ["sieveline"]
+    return [sys.executable, "-m", "sieveline"]  # `make demo` leaves its environment off the PATH
 
 
 def _show_text(test_log: str) -> None:

@@ -63,8 +63,10 @@ def run(
     if len(paths) > 2:
         raise InputError("give at most a policy file and one result")
     files = list(paths)
-    has_policy = len(files) == 2 or (files and is_policy_file(files[0]))
-    policy = chosen_policy(files.pop(0) if has_policy else None, budget, shadow)
+    policy_file = None
+    if len(files) == 2 or (files and is_policy_file(files[0])):
+        policy_file = files.pop(0)
+    policy = chosen_policy(policy_file, budget, shadow)
     tool = tool or _only_tool(policy)
     arguments, bindings = named_values("--arg", arg), named_values("--bind", bound)
     rule = policy.settings.rule_or_fallback(tool)

@@ -26,18 +26,23 @@ class Sample(NamedTuple):
 
 def read_sample(file: Path | None, rule: Rule | None = None) -> Sample:
     """Under a rule for records, JSON with a slip in it is an error, where it could pass as text."""
-    is_stdin = file is None or str(file) == "-"
+    if file is None or str(file) == "-":
+        return _sample(None, rule)
     try:
-        text = _read(None if is_stdin else file)
-        data = json_in(text)
-        result = saved_result(data)
-        if result is not None and not _names_a_part(rule, data):
-            return Sample(text, McpResult, result)
-        if data is None and _is_meant_as_json(text, file) and not (rule and rule.takes_any_result):
-            values = parse_values(text)
-            return Sample(text, PythonValue, values[0] if len(values) == 1 else values)
+        return _sample(file, rule)
     except InputError as error:
-        raise (error if is_stdin else InputError(f"{file}: {error}")) from None
+        raise InputError(f"{file}: {error}") from None
+
+
+def _sample(file: Path | None, rule: Rule | None) -> Sample:
+    text = _read(file)
+    data = json_in(text)
+    result = saved_result(data)
+    if result is not None and not _names_a_part(rule, data):
+        return Sample(text, McpResult, result)
+    if data is None and _is_meant_as_json(text, file) and not (rule and rule.takes_any_result):
+        values = parse_values(text)
+        return Sample(text, PythonValue, values[0] if len(values) == 1 else values)
     return Sample(text, PythonValue, text)
 
 

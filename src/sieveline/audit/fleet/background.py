@@ -57,12 +57,16 @@ class BackgroundShipper:
             # Several hooks flush at exit, and an outage should delay it only once.
             is_repeat = time.monotonic() - self._gave_up < 2 * FLUSH_SECONDS
             timeout = _REPEAT_FLUSH_SECONDS if is_repeat else FLUSH_SECONDS
-        done = None if self._is_closed else guarded(self._worker.start_flush, timeout)
+        if self._is_closed:
+            return False
+        done = guarded(self._worker.start_flush, timeout)
         if done is None:
             return False
         is_done = done.wait(timeout)
-        self._gave_up = -math.inf if is_done else time.monotonic()
-        if not is_done:
+        if is_done:
+            self._gave_up = -math.inf
+        else:
+            self._gave_up = time.monotonic()
             self._log("warning", "sieveline.ship_incomplete", seconds=timeout)
         return is_done
 
@@ -100,7 +104,9 @@ class BackgroundShipper:
         self._failures = 0
         if is_done:
             return Progress(True, IDLE_SECONDS)
-        return Progress(False, _HURRIED_SECONDS if is_flushing else GATHER_SECONDS)
+        if is_flushing:
+            return Progress(False, _HURRIED_SECONDS)
+        return Progress(False, GATHER_SECONDS)
 
     def _log(self, level: str, event: str, **facts: object) -> None:
         guarded(lambda: getattr(logger(), level)(event, audit=str(self._path), **facts))

@@ -42,15 +42,20 @@ class Client:
     def __init__(self, address: Address) -> None:
         self.address = address
         credentials = basic_credentials(address)
-        self._secrets = [credentials, os.environ[PASSWORD].strip()] if credentials else []
-        headers = {"Authorization": f"Basic {credentials}"} if credentials else {}
+        self._secrets: list[str] = []
+        headers = {}
+        if credentials:
+            self._secrets = [credentials, os.environ[PASSWORD].strip()]
+            headers["Authorization"] = f"Basic {credentials}"
         url = urlsplit(str(address))
         self._http = HttpClient(url, headers, TIMEOUT_SECONDS, tls_context(address), direct=True)
 
     def request(self, method: str, path: str = "", body: Any = None, **params: str) -> Any:
         """The answer from `path` under the index. A body of bytes is JSON Lines."""
-        kind = "application/x-ndjson" if isinstance(body, bytes) else "application/json"
-        if body is not None and not isinstance(body, bytes):
+        kind = "application/json"
+        if isinstance(body, bytes):
+            kind = "application/x-ndjson"
+        elif body is not None:
             body = orjson.dumps(body)
         if params:
             path += f"?{urlencode(params)}"
@@ -84,9 +89,10 @@ class Client:
         reason = f": {kind}: {cause.get('reason')}" if kind else ""
         for secret in filter(None, self._secrets):
             reason = reason.replace(secret, "[redacted]")
-        passes = is_passing(status) or kind == "cluster_block_exception"
         message = f"{self.address} answered HTTP {status}{reason[:_LONGEST_REASON]}"
-        return (Unavailable if passes else Refused)(message, status, kind)
+        if is_passing(status) or kind == "cluster_block_exception":
+            return Unavailable(message, status, kind)
+        return Refused(message, status, kind)
 
     def unexpected(self) -> Refused:
         return Refused(f"{self.address} does not answer as OpenSearch does")

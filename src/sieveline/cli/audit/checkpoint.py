@@ -3,6 +3,7 @@
 import click
 
 from sieveline.audit.log.chain import START, Checkpoint
+from sieveline.audit.log.store import Store
 from sieveline.cli.audit import display, options
 from sieveline.cli.common import audit_option, say
 
@@ -21,10 +22,16 @@ def checkpoint(audit: str | None, as_json: bool) -> None:
       sieveline audit checkpoint --audit https://search.example.com:9200/audit
     """
     with options.opened(audit) as store:
-        heads = {log: store.head(log) for log in store.logs()}
-    found = [h.checkpoint if h else str(Checkpoint(log, 0, START)) for log, h in heads.items()]
+        found = [_head_of(store, log) for log in store.logs()]
     if as_json:
         display.json_array(found)
     else:
         for text in found:
             say(display.cell(text))
+
+
+def _head_of(store: Store, log: str) -> str:
+    head = store.head(log)
+    if head is None:
+        return str(Checkpoint(log, 0, START))
+    return head.checkpoint

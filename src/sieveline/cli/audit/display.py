@@ -55,7 +55,9 @@ def explanation(record: Mapping[str, Any], enforced: bool) -> str:
     parts += record["changes"]
     parts += [f"rule {rule}" for rule in record["rules"]]
     text = ", ".join(parts)
-    return text if enforced or not text else f"only observed; would be {text}"
+    if text and not enforced:
+        return f"only observed; would be {text}"
+    return text
 
 
 @contextmanager

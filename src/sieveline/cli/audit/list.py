@@ -46,7 +46,8 @@ def list_(audit: str | None, query: Query, limit: int | None, as_json: bool) -> 
                 altered.append(run)
             yield run
 
-    limit = limit or (None if as_json else _TABLE_ROWS)
+    if not limit and not as_json:
+        limit = _TABLE_ROWS
     with (
         options.opened(audit) as store,
         display.distrusting(altered),
@@ -65,16 +66,6 @@ def list_(audit: str | None, query: Query, limit: int | None, as_json: bool) -> 
 
 
 def _row(run: Answer) -> tuple[object, ...]:
-    hits = run["quarantine_hits"]
-    notes = (
-        hits and count(hits, "quarantine hit"),
-        run["allowed_hits"] and count(run["allowed_hits"], "excepted hit"),
-        run["tool_error"] and "tool error",
-        run["shadow_of"] and f"shadow of {run['shadow_of'][: display.SHORT_ID]}",
-        run["erased"] and "person erased",
-        run["error"] and f"raised {run['error']}",
-        "" if run["enforced"] else "only observed",
-    )
     return (
         *display.time_and_run(run),
         run["tool"],
@@ -83,5 +74,22 @@ def _row(run: Answer) -> tuple[object, ...]:
         run["fingerprint"],
         f"{run['records_in']:,} > {run['records_out']:,}",
         f"{run['tokens_before']:,} > {run['tokens_after']:,}",
-        ", ".join(filter(None, notes)),
+        ", ".join(_notes(run)),
     )
+
+
+def _notes(run: Answer) -> Iterator[str]:
+    if run["quarantine_hits"]:
+        yield count(run["quarantine_hits"], "quarantine hit")
+    if run["allowed_hits"]:
+        yield count(run["allowed_hits"], "excepted hit")
+    if run["tool_error"]:
+        yield "tool error"
+    if run["shadow_of"]:
+        yield f"shadow of {run['shadow_of'][: display.SHORT_ID]}"
+    if run["erased"]:
+        yield "person erased"
+    if run["error"]:
+        yield f"raised {run['error']}"
+    if not run["enforced"]:
+        yield "only observed"

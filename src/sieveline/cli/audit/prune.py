@@ -76,13 +76,12 @@ def prune(
 
 def _print(pruned: retention.Pruned, dry_run: bool, captures: bool) -> None:
     names = ("capture", "captures") if captures else ("entry", "entries")
-    say(f"{'Would remove' if dry_run else 'Removed'} {count(pruned.removed, *names)}.")
+    verb = "Would remove" if dry_run else "Removed"
+    say(f"{verb} {count(pruned.removed, *names)}.")
     if pruned.spared:
-        cause = (
-            f"the cursor {cell(pruned.held_by)} has yet to pass them"
-            if pruned.held_by
-            else "they follow a newer entry in the chain"
-        )
+        cause = "they follow a newer entry in the chain"
+        if pruned.held_by:
+            cause = f"the cursor {cell(pruned.held_by)} has yet to pass them"
         say(f"Kept {count(pruned.spared, 'older entry', 'older entries')}: {cause}.")
     if pruned.checkpoint:
         say(f"The prune is recorded at {pruned.checkpoint}")

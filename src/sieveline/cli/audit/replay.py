@@ -100,14 +100,21 @@ def _as_json(result: "Replay") -> dict[str, Any]:
     }
 
 
-def _print(result: "Replay", is_own: bool) -> None:
-    verdict = f"the same result, digest {result.digest}" if result.digest else "the same failure"
+def _verdict(result: "Replay") -> str:
     if result.outcome == "refused":
-        verdict = "cannot be replayed"
-    elif result.outcome == "different":
-        verdict = "a different result" + ("" if result.differences else ", of the same records")
+        return "cannot be replayed"
+    if result.outcome == "different" and result.differences:
+        return "a different result"
+    if result.outcome == "different":
+        return "a different result, of the same records"
+    if result.digest:
+        return f"the same result, digest {result.digest}"
+    return "the same failure"
+
+
+def _print(result: "Replay", is_own: bool) -> None:
     run = result.run
-    say(f"{display.cell(run.id[: display.SHORT_ID])}  {display.cell(run.tool)}  {verdict}")
+    say(f"{display.cell(run.id[: display.SHORT_ID])}  {display.cell(run.tool)}  {_verdict(result)}")
     for note in result.notes:
         say(f"  {display.cell(note)}")
     if is_own and result.outcome == "different" and not result.notes:

@@ -107,7 +107,9 @@ def _facts(run: Answer) -> dict[str, object]:
 def _mode(run: Answer) -> str:
     if run["shadow_of"]:
         return f"shadow of run {run['shadow_of']}: the model saw nothing of this"
-    return "enforce" if run["enforced"] else "observe: the result went on as it came"
+    if run["enforced"]:
+        return "enforce"
+    return "observe: the result went on as it came"
 
 
 def _hit_row(hit: Answer) -> tuple[object, ...]:

@@ -76,7 +76,8 @@ def confirm(text: bytes, start: int, end: int) -> SecretSpan | None:
     before = text[max(name_start - 200, 0) : name_start]
     separator = text[name_end:end]
     is_option = separator == b"=" and (before.endswith((b"?", b"&", b";")) or name.startswith("-"))
-    kind = labels.kind_named("password" if is_option and name in ("pwd", "Pwd", "PWD") else name)
+    is_password = is_option and name in ("pwd", "Pwd", "PWD")
+    kind = labels.kind_named("password" if is_password else name)
     if kind is None:
         return None
     assignment = Assignment(before, name, separator, end, kind)

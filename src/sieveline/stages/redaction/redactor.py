@@ -51,10 +51,10 @@ class Redactor:
             for start, end, kind, quote in joint_spans:
                 index = bisect_right(starts, start) - 1
                 spans[index].append(Span(start - starts[index], end - starts[index], kind, quote))
-        # Text by text, so that ^ and $ keep their meaning.
-        for index, piece in enumerate(pieces if self.patterns else ()):
-            for span in pattern_spans(piece, self.patterns):
-                spans[index].append(span)
+        if self.patterns:  # text by text, so that ^ and $ keep their meaning
+            for index, piece in enumerate(pieces):
+                for span in pattern_spans(piece, self.patterns):
+                    spans[index].append(span)
         return {
             texts[index]: _in_characters(merged(spans[index]), pieces[index]) for index in spans
         }
@@ -81,10 +81,17 @@ class Redactor:
         texts = self._cleaned(texts)
         decoded = {text: unquote(text) for text in texts if "%" in text}
         if decoded and (hidden := self.redact(decoded.values())):
-            texts = [hidden[decoded[t]].text if decoded.get(t) in hidden else t for t in texts]
+            cleaned = {text: hidden[plain] for text, plain in decoded.items() if plain in hidden}
+            texts = _looked_up(texts, cleaned)
         if "card" in self.kinds:
             texts = self._without_lone_cards(texts)
-        for joint in _JOINTS if self.patterns else ():  # for patterns that use ^ or $
+        if self.patterns:
+            texts = self._cleaned_part_by_part(texts)
+        return texts
+
+    def _cleaned_part_by_part(self, texts: list[str]) -> list[str]:
+        """For patterns that use ^ or $."""
+        for joint in _JOINTS:
             parts = {text: text.split(joint) for text in texts if joint in text}
             if found := self.redact(chain.from_iterable(parts.values())):
                 texts = [joint.join(_looked_up(parts.get(t, [t]), found)) for t in texts]
@@ -96,9 +103,9 @@ class Redactor:
             return texts
 
         def replace(number: re.Match[str]) -> str:
-            return (
-                marks.redaction("card") if cards.is_card(number[0].encode(), b"card") else number[0]
-            )
+            if cards.is_card(number[0].encode(), b"card"):
+                return marks.redaction("card")
+            return number[0]
 
         return [_LONE_NUMBER.sub(replace, text) for text in texts]
 

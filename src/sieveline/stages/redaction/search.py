@@ -68,11 +68,9 @@ def _detect(detector: Detector, text: bytes) -> Iterator[SecretSpan]:
     position = 0
     while found := search(text, position):
         start, position = found.span(1)
-        finding = (
-            detector.confirm(text, start, position)
-            if detector.confirm
-            else SecretSpan(start, position)
-        )
+        finding: SecretSpan | None = SecretSpan(start, position)
+        if detector.confirm:
+            finding = detector.confirm(text, start, position)
         if finding is None:
             if detector.overlaps:
                 position = start + 1

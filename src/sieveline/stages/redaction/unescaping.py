@@ -25,7 +25,9 @@ _SHORT_ESCAPES = {'"': b'"', "\n": b"n", "\r": b"r", "\t": b"t"}
 
 
 def with_escapes_decoded(text: bytes) -> bytes:
-    return _ESCAPE.sub(lambda found: _decoded(found[0], b""), text) if b"\\" in text else text
+    if b"\\" not in text:
+        return text
+    return _ESCAPE.sub(lambda found: _decoded(found[0], b""), text)
 
 
 def across_codes(pattern: str) -> str:
@@ -92,8 +94,15 @@ class _Substitution:
         before, after = self._offsets
         first = bisect_right(after, start) - 1
         last = bisect_left(after, end) - 1
-        start = before[first] if first % 2 else before[first] + start - after[first]
-        end = before[last + 1] if last % 2 else before[last] + end - after[last]
+        # Odd pieces are codes and escapes, which are taken whole.
+        if first % 2:
+            start = before[first]
+        else:
+            start += before[first] - after[first]
+        if last % 2:
+            end = before[last + 1]
+        else:
+            end += before[last] - after[last]
         return start, end
 
 

@@ -17,7 +17,9 @@ AUTHORIZATION = (
 
 
 def confirm_url(text: bytes, start: int, end: int) -> SecretSpan | None:
-    return None if labels.is_placeholder(judged(text, start, end)) else SecretSpan(start, end)
+    if labels.is_placeholder(judged(text, start, end)):
+        return None
+    return SecretSpan(start, end)
 
 
 def confirm_authorization(text: bytes, start: int, end: int) -> SecretSpan | None:

@@ -115,9 +115,8 @@ class RedactionPass:
         if type(inside) is list:
             items = [self._clean(item, label, (*place, i)) for i, item in enumerate(inside)]
             return value if all(map(is_, items, inside)) else items
-        return self._counted(
-            self._redacted(inside, label) or self._named(inside, label), value, place
-        )
+        result = self._redacted(inside, label) or self._named(inside, label)
+        return self._counted(result, value, place)
 
     def _clean_fields(self, fields: dict[Any, Any], label: Any, place: Place) -> dict[Any, Any]:
         cleaned = {}
@@ -147,7 +146,9 @@ class RedactionPass:
             return None
         if leaf not in self._numbers:
             result = self._found.get(leaf) if type(leaf) is str else None
-            return None if result and self._is_partial(result, leaf, label) else result
+            if result and self._is_partial(result, leaf, label):
+                return None
+            return result
         name = label[-64:] if isinstance(label, str) else ""
         is_id = type(leaf) is int and _NAMES_AN_ID.search(name)
         if not is_id and cards.is_card(str(leaf).encode(), name.encode(errors="replace")):
