@@ -49,3 +49,13 @@ def test_docstring_examples():
     results = [doctest.testmod(import_module(module.name)) for module in modules]
     assert sum(result.attempted for result in results) > 10
     assert sum(result.failed for result in results) == 0
+
+
+def test_every_page_is_linked_from_the_readme_or_one_of_its_pages():
+    def linked_from(page):
+        targets = re.findall(r"\]\((?!\w+:)([^)#]+\.md)", page.read_text())
+        return {(page.parent / target).resolve() for target in targets}
+
+    readme, *pages = (page.resolve() for page in PAGES)
+    chosen = linked_from(readme) & set(pages)
+    assert set(pages) <= chosen.union(*map(linked_from, chosen))
