@@ -42,3 +42,18 @@ def test_a_closed_port_may_pass():
     with pytest.raises(Unanswered, match="refused") as raised:
         post(f"http://{HOST}:{free_port()}/")
     assert raised.value.is_passing
+
+
+@pytest.mark.parametrize(
+    ("header", "pause"),
+    [
+        ("40", 40),
+        ("Sun, 06 Nov 1994 08:49:37 GMT", 0),
+        ("Mon, 1 Jan 999999999999 00:00:00 GMT", 0),
+        ("-1", 0),
+        ("soon", 0),
+    ],
+)
+def test_only_a_sound_retry_after_asks_for_a_pause(header, pause):
+    with receiving(lambda *_: (503, {"Retry-After": header})) as url:
+        assert post(url).pause == pause

@@ -26,8 +26,9 @@ for _name in ("connectionpool", "connection", "util.retry"):  # these would log 
 
 class Response(NamedTuple):
     status: int
-    headers: Mapping[str, str]
     body: bytes
+    content_type: str
+    pause: float  # the seconds that its `Retry-After` asks for
 
 
 class Unanswered(Exception):
@@ -88,7 +89,8 @@ class HttpClient:
             with self._pool().request(
                 method, self._url + path, body, None, headers, redirect=False, preload_content=False
             ) as answer:
-                return Response(answer.status, answer.headers, answer.read(limit))
+                kind = answer.headers.get("Content-Type", "")
+                return Response(answer.status, answer.read(limit), kind, _asked_pause(answer))
         except ValueError:
             raise Unanswered("the URL, the proxy or a header is not valid", False) from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
@@ -112,6 +114,13 @@ class HttpClient:
         elif pid not in self._pools:
             self._pools[pid] = urllib3.PoolManager(**self._options)
         return self._pools[pid]
+
+
+def _asked_pause(answer: urllib3.BaseHTTPResponse) -> float:
+    try:
+        return urllib3.Retry().get_retry_after(answer) or 0.0
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0.0
 
 
 def _basic(header: str, url: SplitResult) -> dict[str, str]:

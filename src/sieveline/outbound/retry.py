@@ -1,8 +1,6 @@
 """Which failures are worth another try, and how long to wait for it."""
 
 import random
-import time
-from email.utils import mktime_tz, parsedate_tz
 
 FIRST_DELAY = 0.25
 LONGEST_ASKED = 300.0  # the most that a receiver can ask for
@@ -18,13 +16,3 @@ def retry_delay(failures: int, asked: float = 0.0, longest: float = 15.0) -> flo
     doubled = min(FIRST_DELAY * 2.0 ** min(failures - 1, 10), longest)
     share = random.SystemRandom().uniform(0.5, 1)  # the shared generator is the user's
     return max(doubled * share, min(asked, LONGEST_ASKED))
-
-
-def retry_after(header: str) -> float:
-    """The seconds that a `Retry-After` asks for, by a number or a date."""
-    if header.isdecimal():
-        return float(header)
-    date = parsedate_tz(header)
-    if date is None or date[0] > 9999:
-        return 0.0
-    return max(mktime_tz(date) - time.time(), 0.0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sieveline.errors import PolicyError
-from sieveline.outbound.retry import is_passing, retry_after, retry_delay
+from sieveline.outbound.retry import is_passing, retry_delay
 from sieveline.outbound.worker import Progress, Worker
 from sieveline.telemetry.alerts import Alert
 from sieveline.telemetry.guard import guarded
@@ -123,9 +123,9 @@ class Webhook:
             return
         body = dump(_FORMATS[self._format](message))
         try:
-            status, headers, _ = self._client.request("POST", body, "application/json")
+            status, _, _, asked = self._client.request("POST", body, "application/json")
             failure = None if status < 300 else f"HTTP {status}"
-            may_pass, asked = is_passing(status), retry_after(headers.get("Retry-After", ""))
+            may_pass = is_passing(status)
         except Unanswered as error:
             failure, may_pass, asked = str(error), error.is_passing, 0.0
         with self._lock:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,25 +36,23 @@ def export(
     patience: float = PATIENCE,
 ) -> None:
     """Sends what each endpoint has not yet confirmed. A failure is an `Undelivered`."""
-    with ExitStack() as stack:
-        feeds, trouble = [], None
-        for endpoint in endpoints:
-            receiver = Receiver(endpoint, math.inf if follow else patience, watcher.note)
-            stack.enter_context(closing(receiver))
-            feeds.append(_Feed(store, receiver, query, watcher, from_start))
-        while True:
-            try:
-                feeds = [feed for feed in feeds if feed.catch_up()]
-                trouble = None
-            except AuditError as error:
-                if not follow or isinstance(error, Undelivered):
-                    raise
-                if str(error) != trouble:  # a cluster that is being read has outages too
-                    watcher.note(f"{error}; trying again")
-                trouble = str(error)
-            if not follow:
-                return
-            time.sleep(POLL_INTERVAL)
+    feeds, trouble = [], None
+    for endpoint in endpoints:
+        receiver = Receiver(endpoint, math.inf if follow else patience, watcher.note)
+        feeds.append(_Feed(store, receiver, query, watcher, from_start))
+    while True:
+        try:
+            feeds = [feed for feed in feeds if feed.catch_up()]
+            trouble = None
+        except AuditError as error:
+            if not follow or isinstance(error, Undelivered):
+                raise
+            if str(error) != trouble:  # a cluster that is being read has outages too
+                watcher.note(f"{error}; trying again")
+            trouble = str(error)
+        if not follow:
+            return
+        time.sleep(POLL_INTERVAL)
 
 
 @dataclass

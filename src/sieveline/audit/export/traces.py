@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 
 from sieveline.audit.export import otlp
@@ -25,7 +25,7 @@ def export_trace(
     with ExitStack() as stack:
         if to is None or (isinstance(to, str) and "://" in to):
             [endpoint] = endpoints(to, ["traces"])
-            receiver = stack.enter_context(closing(Receiver(endpoint, PATIENCE)))
+            receiver = Receiver(endpoint, PATIENCE)
             encode = partial(otlp.as_protobuf, "traces")
             batch = Batch(encode, lambda parts: losses.append(receiver.send(parts)), losses.append)
         else:

@@ -22,10 +22,11 @@ from sieveline.audit.export.batches import TooLarge
 from sieveline.audit.export.endpoints import Endpoint
 from sieveline.errors import AuditError, InputError, missing_extra
 from sieveline.outbound.http import HttpClient, Unanswered
-from sieveline.outbound.retry import LONGEST_ASKED, retry_after, retry_delay
+from sieveline.outbound.retry import LONGEST_ASKED, retry_delay
 
 PATIENCE = 10.0  # seconds for which an outage is waited out, unless following
 
+_PROTOBUF = "application/x-protobuf"
 _CERTIFICATES = ("CERTIFICATE", "CLIENT_KEY", "CLIENT_CERTIFICATE")
 _GRPC_SERVICES = {"traces": "trace.v1.TraceService", "logs": "logs.v1.LogsService"}
 _HTTP_PASSING = (429, 502, 503, 504)
@@ -66,7 +67,6 @@ class Receiver:
         self._transport = _Grpc(endpoint) if endpoint.transport == "grpc" else _Http(endpoint)
         self._patience = patience
         self._note = note
-        self.close = self._transport.close
 
     def send(self, parts: list[bytes]) -> str | None:
         """Says what the receiver rejected, if anything. That must not be sent again."""
@@ -100,19 +100,16 @@ class _Http:
         self._endpoint = endpoint
         headers = endpoint.headers | ({"Content-Encoding": "gzip"} if endpoint.compresses else {})
         self._client = HttpClient(endpoint.url, headers, endpoint.timeout, _tls(endpoint))
-        self.close = self._client.close
 
     def send(self, request: bytes) -> tuple[bytes, bool]:
         """The answer, and whether it is JSON."""
         endpoint = self._endpoint
         body = gzip.compress(request, 1) if endpoint.compresses else request
         try:
-            status, headers, answer = self._client.request("POST", body, "application/x-protobuf")
+            status, answer, kind, pause = self._client.request("POST", body, _PROTOBUF)
         except Unanswered as error:
-            raise (ReceiverBusy if error.is_passing else Undelivered)(
-                endpoint, str(error)
-            ) from None
-        kind = headers.get("Content-Type", "")
+            failure = ReceiverBusy if error.is_passing else Undelivered
+            raise failure(endpoint, str(error)) from None
         if status < 300:
             return answer, "json" in kind or "html" in kind  # a page must not pass as protobuf
         if status == 413:
@@ -123,7 +120,7 @@ class _Http:
             reason = getattr(told, "message", "") or answer.decode(errors="replace")
             why += f" ({endpoint.quoted(reason)})"
         if status in _HTTP_PASSING:
-            raise ReceiverBusy(endpoint, why, retry_after(headers.get("Retry-After", "")))
+            raise ReceiverBusy(endpoint, why, pause)
         raise (Unsupported if status in (404, 405, 501) else Undelivered)(endpoint, why)
 
 
@@ -149,25 +146,18 @@ class _Grpc:
         except ImportError as error:
             raise missing_extra("OTLP over gRPC", "grpc") from error
         self._endpoint = endpoint
-        self._channel: Any = None
 
     def send(self, request: bytes) -> tuple[bytes, bool]:
         endpoint = self._endpoint
-        self._channel = self._channel or self._open()
         method = f"/opentelemetry.proto.collector.{_GRPC_SERVICES[endpoint.signal]}/Export"
         headers = tuple(endpoint.headers.items())
         try:
-            return self._channel.unary_unary(method)(request, endpoint.timeout, headers), False
+            with self._open() as channel:  # one that was kept would add its own back-off to ours
+                return channel.unary_unary(method)(request, endpoint.timeout, headers), False
         except ValueError:
             raise Undelivered(endpoint, "a header is not valid") from None
         except self._grpc.RpcError as error:
-            self.close()  # or the channel's own back-off would be added to ours
             raise self._failure(error) from None
-
-    def close(self) -> None:
-        channel, self._channel = self._channel, None
-        if channel:
-            channel.close()
 
     def _failure(self, error: Any) -> Exception:
         code, details, pause = error.code().name, error.details() or "", _asked_pause(error)

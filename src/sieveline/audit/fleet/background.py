@@ -8,7 +8,6 @@ from contextlib import suppress
 from sieveline.audit.fleet.shipper import Shipper
 from sieveline.errors import AuditError
 from sieveline.outbound.retry import retry_delay
-from sieveline.outbound.stopping import at_stop
 from sieveline.outbound.worker import Progress, Worker
 from sieveline.telemetry.guard import guarded
 from sieveline.telemetry.logs import logger
@@ -40,21 +39,16 @@ class BackgroundShipper:
         self._shipper = None
         self._failures = 0
         self._reminded = self._gave_up = -math.inf
-        _in_use.discard(self)
 
     def wake(self, delay: float = GATHER_SECONDS) -> None:
         """Says that there is a new entry."""
-        if self._is_closed or self._failures:
-            return
-        if self not in _in_use:
-            _in_use.add(self)
-            at_stop(_flush_all)
-        guarded(self._worker.wake, delay)
+        if not (self._is_closed or self._failures):
+            guarded(self._worker.wake, delay)
 
     def flush(self, timeout: float | None = None) -> bool:
         """Whether all that the log holds now was shipped within `timeout` seconds."""
         if timeout is None:
-            # Several hooks flush at exit, and an outage should delay it only once.
+            # A handle flushes and then its log closes, and an outage should delay them only once.
             is_repeat = time.monotonic() - self._gave_up < 2 * FLUSH_SECONDS
             timeout = _REPEAT_FLUSH_SECONDS if is_repeat else FLUSH_SECONDS
         if self._is_closed:
@@ -71,9 +65,7 @@ class BackgroundShipper:
         return is_done
 
     def close(self) -> None:
-        if self in _in_use:
-            self.flush()
-            _in_use.discard(self)
+        self.flush()
         self._is_closed = True
         guarded(self._worker.stop, self._close_shipper)
 
@@ -110,13 +102,3 @@ class BackgroundShipper:
 
     def _log(self, level: str, event: str, **facts: object) -> None:
         guarded(lambda: getattr(logger(), level)(event, audit=str(self._path), **facts))
-
-
-_in_use: set[BackgroundShipper] = set()  # those that this process has written to
-
-
-def _flush_all() -> None:
-    deadline = time.monotonic() + FLUSH_SECONDS
-    for shipper in list(_in_use):
-        if time.monotonic() < deadline:
-            shipper.flush()

@@ -60,7 +60,7 @@ class Client:
         if params:
             path += f"?{urlencode(params)}"
         try:
-            status, _, text = self._http.request(method, body, kind, path, limit=None)
+            status, text, _, _ = self._http.request(method, body, kind, path, limit=None)
         except Untrusted as error:
             advice = f"for a private authority, set {CA_FILE}"
             raise Refused(f"{self.address} cannot be used: {error}; {advice}") from None
