@@ -83,6 +83,9 @@ HARMLESS = [
     "password = self.password",
     "password = password2,",
     "password=args.password",
+    'login(\n  password: ctx.get("PW"),\n)',
+    "  password: Optional[SecretStr]",
+    "  password: opts.pass||env.DB_PASS,",
     "connect(user=user, password=password)",
     "connect(\n    password=hashed,\n    passwd=pw1,\n)",
     "def login(password: str, secret: bytes = None):",
@@ -272,3 +275,12 @@ def test_a_long_text_is_not_copied_over_and_over(end, most):
         assert tracemalloc.get_traced_memory()[1] < most * len(text)
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "password", ["q&gv0=5A]tbzPfqI", "4Ax.iA*xAZr[}dR)", 'uGrZ7tuRDQ~">tJg', "mU;<%`ApQzuM6UD;"]
+)
+@pytest.mark.parametrize("rest", ["", "\n  port: 5432", "  # rotated\r\n"])
+def test_a_generated_password_in_yaml_goes_whatever_its_signs(password, rest):
+    [record] = redact([{"text": f"db:\n  password: {password}{rest}"}])
+    assert record["text"] == f"db:\n  password: [redacted:password]{rest}"

@@ -89,7 +89,7 @@ def confirm(text: bytes, start: int, end: int) -> SecretSpan | None:
         return _number_in_json(text, assignment)
     if is_option or (separator == b"=" and name.isupper()):
         return _variable(text, assignment)
-    return _setting(text, assignment)
+    return _random_yaml_value(text, assignment) or _setting(text, assignment)
 
 
 def _name_start(text: bytes, inside: int) -> int:
@@ -153,6 +153,20 @@ def _variable(text: bytes, assignment: Assignment) -> SecretSpan | None:
     if _VARIABLE_AFTER.match(text, line_end) or _VARIABLE_BEFORE.search(assignment.before):
         return SecretSpan(start, line_end)
     return SecretSpan(start, end)
+
+
+def _random_yaml_value(text: bytes, assignment: Assignment) -> SecretSpan | None:
+    """A generated password holds signs that would end any other value, or pass for code."""
+    if not (assignment.separator.endswith(b": ") and assignment.comes_after(_STARTS_LINE)):
+        return None
+    start = assignment.start
+    end = judged_end(extents.WORD, text, start)
+    value = judged(text, start, end)
+    if not labels.looks_random(value) or not extents.ends_real_line(text, end):
+        return None
+    if _EXPRESSION.fullmatch(value) and _ENDS_AS_CODE.search(value):
+        return None
+    return _if_secret(text, start, end, assignment.kind, Setting.ENVIRONMENT)
 
 
 def _setting(text: bytes, assignment: Assignment) -> SecretSpan | None:

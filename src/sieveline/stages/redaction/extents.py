@@ -22,7 +22,8 @@ ESCAPED_WORD = re.compile(rb"(?:[^\s\0\xff\\\"]++|\\++(?![nrt\"])|\\++\"(?![,:\]
 _QUOTE_OR_LINE_END = re.compile(rb"(?<!\\)(\\*+)([\"'\r\n\xff]|\Z)")
 _AFTER_JSON_STRING = (b",", b":", b"]", b"}", b"\n")
 _ENDS_LINE = re.compile(rb"[ \t]*(?:[\r\n\xff#]|\\+[nr]|\\*\"|\Z)")
-CHECKS = (WORD, INNER_WORD, ESCAPED_WORD, _ENDS_LINE)
+_ENDS_REAL_LINE = re.compile(rb"[ \t]*(?:[\r\n\xff#]|\Z)")
+CHECKS = (WORD, INNER_WORD, ESCAPED_WORD, _ENDS_LINE, _ENDS_REAL_LINE)
 
 
 def end_of(word: re.Pattern[bytes], text: bytes, start: int) -> int:
@@ -41,6 +42,11 @@ def judged(text: bytes, start: int, end: int) -> str:
 
 def ends_line(text: bytes, position: int) -> bool:
     return bool(_ENDS_LINE.match(text, position))
+
+
+def ends_real_line(text: bytes, position: int) -> bool:
+    """Unlike `ends_line`, it takes no line inside a JSON string."""
+    return bool(_ENDS_REAL_LINE.match(text, position))
 
 
 def closing_quote(text: bytes, opening: re.Match[bytes]) -> int:

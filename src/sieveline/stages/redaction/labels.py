@@ -53,6 +53,7 @@ _VARIABLE_NAME = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
 _MADE_UP = re.compile(r"test|dummy|fake|example|sample|mock|^(?:foo|ba[rz])", re.IGNORECASE)
 _WORDS_ONLY = re.compile(r"[^\W\d]+(?:[\s.,:;!?'/-]+[^\W\d]+)*[\s.:!?]*")
 _SHORTEST_SECRET = 8
+_SHORTEST_RANDOM = 12
 CHECKS = (_OWNS_PASS, _OWNS_TOKEN, _HARMLESS, _PLACEHOLDER, _NAMES_A_SECRET, _MADE_UP, _WORDS_ONLY)
 
 
@@ -111,6 +112,14 @@ def is_secret(value: str, kind: str, setting: Setting) -> bool:
         is_label = is_about_secrets and (" " in value or value.istitle())
         return not is_label and not (is_words and (" " in value or not value.isascii()))
     return not (is_words or " " in value or len(value) < 6 or _MADE_UP.search(value))
+
+
+def looks_random(value: str) -> bool:
+    """Whether the kind of character changes at least every second place, as in no code or word."""
+    if len(value) < _SHORTEST_RANDOM or value in (value.lower(), value.upper()):
+        return False
+    signs = sum(not character.isalnum() for character in value)
+    return signs + len(_WORDS.findall(value)) >= len(value) / 2 and value.isascii()
 
 
 def looks_generated(value: str) -> bool:
