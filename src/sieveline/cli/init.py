@@ -10,6 +10,7 @@ from sieveline.cli.samples import read_sample
 from sieveline.cli.server_command import TakesServerCommand, environment_for_server
 from sieveline.errors import InputError
 from sieveline.policy.draft import draft, draft_for_tools
+from sieveline.tokens.json_text import printable
 
 
 @click.command(cls=TakesServerCommand)
@@ -34,6 +35,8 @@ def init(sample: Path | None, tool: str, command: Sequence[str]) -> None:
     """
     if bool(command) == (sample is not None):
         raise InputError("give either a SAMPLE or -- COMMAND...")
+    if printable(tool) != tool:
+        raise InputError("--tool holds bytes that a policy file can't encode; give a name in UTF-8")
     if command:
         from sieveline.integrations.proxy.listing import list_tools
 

@@ -76,9 +76,8 @@ class Answers:
         if method == CALL:
             arguments = field(params, "arguments")
             arguments = arguments if type(arguments) is dict else {}
-            return Question(
-                method, caller, Call(str(field(params, "name")), arguments, caller.client)
-            )
+            tool = str(field(params, "name"))
+            return Question(method, caller, Call(tool, arguments, caller.client))
         started = self._tasks.get((caller.client.session, str(field(params, "taskId"))))
         if started is None:
             return Question(method, caller)
@@ -149,7 +148,9 @@ class Answers:
         if question.call is None:
             if question.method != TASK_RESULT or not self.shaper.enforces:
                 return None
-            return {"code": code if type(code) is int else INTERNAL_ERROR, "message": _UNKNOWN_TASK}
+            if type(code) is not int:
+                code = INTERNAL_ERROR
+            return {"code": code, "message": _UNKNOWN_TASK}
         if code == URL_ELICITATION_REQUIRED and field(error, "data", "elicitations"):
             return self._masked(error, question.call)  # its link is for the user, token and all
         return self.shaper.error(error, question.call)

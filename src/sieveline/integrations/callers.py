@@ -113,7 +113,9 @@ class Callers:
         return self._stdio_session if client.is_on_stdio else None
 
     def _program_of(self, client: ClientKey) -> str | None:
-        return self._programs.get(client.session) if client.session or client.is_on_stdio else None
+        if not (client.session or client.is_on_stdio):
+            return None
+        return self._programs.get(client.session)
 
 
 def _context_in(carrier: dict[str, str]) -> "Context":

@@ -10,7 +10,7 @@ import pytest
 from sieveline.audit.audit_log import AuditLog
 from sieveline.audit.fleet import background
 from sieveline.audit.fleet.background import BackgroundShipper
-from sieveline.audit.fleet.lock import try_lock
+from sieveline.audit.log.locks import try_lock
 from sieveline.audit.log.prune import prune
 from sieveline.errors import AuditError
 from tests.support.audit_logs import DAY, PIPE, ROWS, entries, reading, recording, write_days

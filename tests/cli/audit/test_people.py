@@ -3,13 +3,15 @@
 import hashlib
 import random
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
 
 import sieveline as sl
 from sieveline.audit.audit_log import AuditLog
-from sieveline.audit.log import sql
+from sieveline.audit.log import database, erase, sql
 from tests.support.audit_logs import (
     DATA,
     PIPE,
@@ -222,3 +224,22 @@ def test_a_person_is_found_in_and_erased_from_entries_of_format_1(audit, path):
     assert (faults(path, *checkpoints), len(audit("list", "--user", BOB, "--json"))) == ([], 1)
     tamper(path, "UPDATE entries SET body = replace(body, 'doc-1', 'doc-2') WHERE seq = 1")
     assert "entry 1: it was changed" in faults(path)[0]
+
+
+def test_a_writer_outlasts_an_erasure_that_is_longer_than_its_patience(audit, path, monkeypatch):
+    write_people(path)
+    rewrite, appended = erase._rewrite_table, []
+
+    def slowly(table, connection):
+        appended.append(pool.submit(log.append, *traced()))
+        time.sleep(0.6)
+        assert not appended[-1].done()
+        rewrite(table, connection)
+
+    with AuditLog(path) as log, ThreadPoolExecutor() as pool:
+        monkeypatch.setattr(database, "PATIENCE_SECONDS", 0.3)
+        monkeypatch.setattr(erase, "_rewrite_table", slowly)
+        audit("erase", "--user", ANN, "--reason", "asked")
+        checkpoints = [future.result() for future in appended]
+    assert checkpoints and faults(path, *checkpoints) == []
+    assert not list(path.parent.glob("*-erasing"))

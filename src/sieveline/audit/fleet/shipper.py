@@ -10,13 +10,13 @@ from sieveline.audit.fleet.client import Unavailable
 from sieveline.audit.fleet.delivery import Delivery
 from sieveline.audit.fleet.documents import entry_key, origin_part, origin_part_of_format_1
 from sieveline.audit.fleet.index import Index
-from sieveline.audit.fleet.lock import try_lock
 from sieveline.audit.log import format_1
 from sieveline.audit.log.chain import Checkpoint, sha256
 from sieveline.audit.log.database import log_path
 from sieveline.audit.log.entry import Entry
 from sieveline.audit.log.keys import Keyring
 from sieveline.audit.log.local import SHIP_CURSOR, LocalStore
+from sieveline.audit.log.locks import try_lock
 from sieveline.engine.secret import KEY_VARIABLE
 from sieveline.errors import AuditError
 

@@ -4,12 +4,12 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from sieveline.audit.log import connections, forks, recovery, schema
+from sieveline.audit.log import connections, forks, locks, recovery, schema
 from sieveline.audit.log.entry import DamagedLog
 from sieveline.audit.log.sidecar import FileState, Sidecar, file_state, inode
 from sieveline.audit.log.store import is_url
@@ -21,6 +21,7 @@ PATIENCE_SECONDS = 30.0  # for which a writer waits for a lock
 READER_PATIENCE_SECONDS = 10.0
 
 _CLOSING_PATIENCE_SECONDS = 2.0
+_ERASURE_PATIENCE_SECONDS = 3600.0
 _WRITES_TO_A_FOLD = 64  # a journal that is reused syncs faster than one that grows
 
 
@@ -52,6 +53,8 @@ class Database:
         self._creates = self._writes = on_loss is not None
         self._files = (str(path), f"{path}-wal")
         self._sidecar = Sidecar(path)
+        self._erasure_lock = Path(f"{path}-erasing")
+        self._is_erasing = False
         self._connection: sqlite3.Connection | None = None
         self._inodes: list[int | None] = []  # of the files that the connection has open
         self._state: FileState | None = None  # the log's, when it was last known to be in order
@@ -95,6 +98,17 @@ class Database:
                 self._writes = True
             return self._attempt(locked, "written")
 
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """Rewriting a large log takes minutes, so in this block other writers wait for longer."""
+        with locks.try_lock(self._erasure_lock) as self._is_erasing:
+            try:
+                yield
+            finally:
+                if self._is_erasing:
+                    self._erasure_lock.unlink(missing_ok=True)
+                self._is_erasing = False
+
     def fold(self, *, empty_journal: bool = False) -> bool:
         """Makes the file whole without its journal. False if a reader is in the way."""
         mode = "TRUNCATE" if empty_journal else "PASSIVE"
@@ -131,14 +145,20 @@ class Database:
             self._sidecar.close()
 
     def _attempt(self, work: Callable[[], T], verb: str, patience: float | None = None) -> T:
+        outlasts_erasure = patience is None and not self._is_erasing
         patience = patience or (PATIENCE_SECONDS if self._writes else READER_PATIENCE_SECONDS)
-        deadline = time.monotonic() + patience
+        start = time.monotonic()
+        deadline = start + patience
         with self.lock:
             while True:
                 try:
                     return work()
                 except (sqlite3.Error, OSError, AuditError) as error:
-                    if not connections.is_busy(error) or time.monotonic() > deadline:
+                    now = time.monotonic()
+                    may_wait = outlasts_erasure and now < start + _ERASURE_PATIENCE_SECONDS
+                    if now > deadline and may_wait and locks.is_held(self._erasure_lock):
+                        deadline = now + patience
+                    if not connections.is_busy(error) or now > deadline:
                         kind = DamagedLog if connections.is_damage(error) else AuditError
                         cause = connections.cause_of(error)
                         message = f"the audit log {self.path} cannot be {verb}: {cause}"

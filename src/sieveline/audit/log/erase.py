@@ -47,11 +47,12 @@ def erase(store: LocalStore, user: str, author: Author, *, dry_run: bool = False
     if dry_run:
         return Erased(len(erasures), captures, None, True)
     checkpoint = None
-    if erasures:
-        act = _encode(erasures, user, author)
-        checkpoint = store.database.write(partial(_remove, store, erasures, act))
-    _remove_stale_copies(store)
-    return Erased(len(erasures), captures, checkpoint, store.empty_journal())
+    with store.database.erasing():
+        if erasures:
+            act = _encode(erasures, user, author)
+            checkpoint = store.database.write(partial(_remove, store, erasures, act))
+        _remove_stale_copies(store)
+        return Erased(len(erasures), captures, checkpoint, store.empty_journal())
 
 
 def erased(entry: Entry) -> Entry:

@@ -1,9 +1,9 @@
-"""Lets one of the processes that share a log ship it at a time."""
+"""Lock files, by which a process tells the others that it is shipping or erasing."""
 
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sieveline.errors import AuditError
@@ -14,7 +14,7 @@ _held: set[int] = set()
 @contextmanager
 def try_lock(lock_file: Path) -> Iterator[bool]:
     """Whether the caller got the lock. It never waits, and the lock ends with its process."""
-    if sys.platform == "win32":  # shipping twice is wasteful, not wrong
+    if sys.platform == "win32":  # no entry depends on these locks
         yield True
         return
     import fcntl
@@ -36,6 +36,13 @@ def try_lock(lock_file: Path) -> Iterator[bool]:
             fcntl.flock(descriptor, fcntl.LOCK_UN)
             _held.remove(descriptor)
             os.close(descriptor)
+
+
+def is_held(lock_file: Path) -> bool:
+    if lock_file.exists():
+        with suppress(AuditError), try_lock(lock_file) as is_free:
+            return not is_free
+    return False
 
 
 def _leave_locks_to_the_parent() -> None:
