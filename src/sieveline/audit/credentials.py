@@ -13,7 +13,7 @@ from sieveline.records.strings import Place, replace_strings
 from sieveline.stages import marks
 from sieveline.stages.redact import CREDENTIALS
 from sieveline.stages.redaction.redactor import Redactor
-from sieveline.tokens.json_text import printable, to_json
+from sieveline.tokens.json_text import class_mark, printable, to_json
 
 _NAMES_A_CREDENTIAL = re.compile(
     r"(?:password|passwd|secret|token|credentials?|authorization|cookie"
@@ -79,7 +79,7 @@ def _safe_value(name: str, value: Any) -> Any:
             return value
         return replace_strings(value, partial(_safe_text, name))
     except Exception:  # bound values are telemetry, which must not fail the call
-        return f"<{type(value).__name__}>"
+        return class_mark(value)
 
 
 def _may_hold_credential(name: str, json: str) -> bool:

@@ -1,6 +1,5 @@
 """Pairs each run with its shadow policy's run, and says how the two differ."""
 
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from sieveline.audit.log.entry import DamagedLog, Entry
 from sieveline.audit.log.store import Query, Store
 from sieveline.engine.run import Run
 from sieveline.errors import PolicyError
+from sieveline.recent import Recent
 
 _MOST_WAITING = 10_000  # shadows that were written before those of earlier runs
 
@@ -57,19 +57,17 @@ class Shadows:
         wanted = query._replace(shadow=True, until_ns=None, hits=False, run_prefix=None)
         self._to_come = {run_id for run_id, _ in _with_run_ids(store.find(wanted))}
         self._stream = _with_run_ids(store.find(wanted))
-        self._waiting: OrderedDict[str, Entry] = OrderedDict()
+        self._waiting: Recent[Entry] = Recent(_MOST_WAITING)
 
     def take(self, run_id: str) -> Entry | None:
         if run_id in self._to_come:
             self._read_up_to(run_id)
-        return self._waiting.pop(run_id, None)
+        return self._waiting.pop(run_id)
 
     def _read_up_to(self, wanted: str) -> None:
         for run_id, entry in self._stream:
             self._to_come.discard(run_id)
-            self._waiting[run_id] = entry
-            if len(self._waiting) > _MOST_WAITING:
-                self._waiting.popitem(last=False)
+            self._waiting.put(run_id, entry)
             if run_id == wanted:
                 return
 

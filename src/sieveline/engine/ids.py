@@ -11,7 +11,7 @@ from sieveline.engine.run import as_text
 from sieveline.engine.secret import audit_secret
 from sieveline.records.fields import all_are, column, is_absent
 from sieveline.records.intake import Records
-from sieveline.tokens.json_text import plain, printable
+from sieveline.tokens.json_text import class_mark, plain, printable
 
 # Takes texts, and returns them with whatever a policy redacts removed.
 Scrubber = Callable[[list[str]], list[str]]
@@ -92,7 +92,7 @@ def _as_json(value: Any) -> Any:
         converted = plain(value)
         return str(value) if converted is None else converted
     except Exception:  # ids are telemetry, which must not fail the call
-        return f"<{type(value).__name__}>"
+        return class_mark(value)
 
 
 def _hide_secret(pair: re.Match[str]) -> str:

@@ -9,7 +9,6 @@ from sieveline.integrations.callers import Caller, Callers, ClientKey
 from sieveline.integrations.descriptions import DESCRIBING, INITIALIZE, Descriptions
 from sieveline.integrations.masking import Masker
 from sieveline.integrations.members import field
-from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import (
     INTERNAL_ERROR,
     Call,
@@ -19,6 +18,7 @@ from sieveline.integrations.shaper import (
     warn,
     withheld,
 )
+from sieveline.recent import Recent
 from sieveline.results.blocks import Block, text_block, text_of
 
 CALL, READ, TASK_RESULT, TASK_STATE = "tools/call", "resources/read", "tasks/result", "tasks/get"

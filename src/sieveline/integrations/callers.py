@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sieveline.engine.origin import McpRequest, mcp_request
 from sieveline.integrations.identity import identified, names_in_baggage
 from sieveline.integrations.members import field
-from sieveline.integrations.recent import Recent
 from sieveline.policy.policy import Policy
+from sieveline.recent import Recent
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context

@@ -10,8 +10,8 @@ from typing import Any
 from sieveline.engine.origin import this_process
 from sieveline.engine.pipeline import Pipeline
 from sieveline.integrations.masking import DETAILS_STEP, Masker
-from sieveline.integrations.recent import Recent
 from sieveline.observe.handles import audit_paths
+from sieveline.recent import Recent
 from sieveline.records.intake import Records
 from sieveline.shaping.rule import Call
 from sieveline.telemetry.guard import guarded

@@ -10,8 +10,8 @@ from sieveline.engine.placeholders import bindings
 from sieveline.engine.recorder import Recorder
 from sieveline.engine.roles import Role
 from sieveline.engine.runner import prepare
-from sieveline.integrations.recent import Recent
 from sieveline.policy.policy import Policy
+from sieveline.recent import Recent
 from sieveline.records.intake import Records
 from sieveline.shaping.rule import Call
 from sieveline.shaping.shape import record_step

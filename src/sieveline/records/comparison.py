@@ -7,7 +7,7 @@ from typing import Any
 
 from sieveline.records.equality import typed
 from sieveline.records.fields import MISSING, is_absent
-from sieveline.tokens.json_text import json_leaf, with_leaves
+from sieveline.tokens.json_text import class_mark, json_leaf, with_leaves
 
 Test = Callable[[Sequence[Any]], list[bool]]
 
@@ -29,7 +29,7 @@ def _compared_leaf(leaf: Any) -> Any:
         return float(leaf)
     sent = json_leaf(leaf)
     # All objects of a class that has no text are sent alike, but they are not the same value.
-    return leaf if sent == f"<{type(leaf).__name__}>" else sent
+    return leaf if sent == class_mark(leaf) else sent
 
 
 def moment(value: Any) -> datetime | None:

@@ -178,4 +178,9 @@ def _describe(value: object) -> str:
     if isinstance(value, Number | range):
         return _ADDRESS.sub("", str(value))
     text = own_text(value)
-    return f"<{type(value).__name__}>" if text is None else text
+    return class_mark(value) if text is None else text
+
+
+def class_mark(value: object) -> str:
+    """What stands for a value that has no text, or whose text cannot be had."""
+    return f"<{type(value).__name__}>"

@@ -63,7 +63,9 @@ class DocumentId(NamedTuple):
     routing: str  # a log keeps to one shard, so readers see its entries arrive in order
 
     def part(self, number: int) -> "DocumentId":
-        return DocumentId(f"{self.id}+{number}", self.routing) if number else self
+        if number == 0:
+            return self
+        return DocumentId(f"{self.id}+{number}", self.routing)
 
 
 class Part(NamedTuple):
@@ -75,7 +77,9 @@ class Part(NamedTuple):
 
 def entry_key(log: str, seq: int, rival: str = "") -> DocumentId:
     """A rival is an entry whose place another has taken. It is kept under its own hash."""
-    return DocumentId(f"{log}:{seq}:{rival}" if rival else f"{log}:{seq}", log)
+    if rival:
+        return DocumentId(f"{log}:{seq}:{rival}", log)
+    return DocumentId(f"{log}:{seq}", log)
 
 
 def policy_key(digest: str) -> DocumentId:
@@ -151,7 +155,9 @@ def body_of(parts: Iterable[Part]) -> bytes:
 def term(text: str) -> str:
     """`text` as it is indexed. Lucene refuses long terms, and `ignore_above` would hide them."""
     text = printable(text)
-    return text if len(text) <= _LONGEST_TERM else text[:_LONGEST_TERM] + sha256(text.encode())
+    if len(text) <= _LONGEST_TERM:
+        return text
+    return text[:_LONGEST_TERM] + sha256(text.encode())
 
 
 def _searched_fields(document: Document) -> Source:

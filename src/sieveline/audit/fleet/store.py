@@ -47,8 +47,9 @@ class FleetStore(Store):
         return next(self._chain(log, descending=True), None)
 
     def entries(self, log: str, after: int = 0) -> Iterator[Entry]:
-        # From the start means every document, even one that was given a number below 1.
-        return self._chain(log, [{"range": {"seq": {"gt": after}}}] if after else [])
+        if after == 0:  # every document, even one that was given a number below 1
+            return self._chain(log)
+        return self._chain(log, [{"range": {"seq": {"gt": after}}}])
 
     def policy(self, sha256: str) -> bytes | None:
         first = self._part(documents.policy_key(sha256))
@@ -59,9 +60,10 @@ class FleetStore(Store):
             if stored.key != right.key:
                 return "it is stored under another id or routing"
             if stored.source != right.source:
-                names = [n for n, value in right.source.items() if stored.source.get(n) != value]
-                return f"its {names[0]} field was changed" if names else "its fields were changed"
-        return self._fault_in_prune(entry, document) if document["kind"] == PRUNE else None
+                return _change_between(stored.source, right.source)
+        if document["kind"] == PRUNE:
+            return self._fault_in_prune(entry, document)
+        return None
 
     def faults(self) -> Iterator[str]:
         self.index.check()
@@ -135,7 +137,9 @@ class FleetStore(Store):
         origin = documents.origin_part_of_format_1(last_pruned, self.keyring)
         stored = self._part(origin.key)
         is_checkable = format_1.is_checkable(last_pruned.log, self.keyring)
-        return stored == origin if is_checkable else stored is not None
+        if not is_checkable:
+            return stored is not None
+        return stored == origin
 
     def _logs_with(self, filters: Sequence[Any]) -> Iterator[tuple[str, int, int]]:
         """Each log that has such documents, with their number and the lowest `seq`."""
@@ -153,6 +157,13 @@ class FleetStore(Store):
             if len(page) < _LOGS_AT_A_TIME:
                 return
             paging["after"] = {"log": page[-1][0]}
+
+
+def _change_between(stored: documents.Source, right: documents.Source) -> str:
+    for name, value in right.items():
+        if stored.get(name) != value:
+            return f"its {name} field was changed"
+    return "its fields were changed"
 
 
 def _none_of(*filters: Any) -> dict[str, Any]:

@@ -67,14 +67,18 @@ def passages(store: Store, entry: Entry) -> dict[str, str] | None:
     """The text of a run's hits, by digest. None if the store has no intact capture of it."""
     with reading(entry):
         capture = intact_capture(store, entry, entry.document())
-        return dict(parse_json(capture).get("passages", {})) if capture else None
+        if not capture:
+            return None
+        return dict(parse_json(capture).get("passages", {}))
 
 
 def why(store: Store, record_id: str | None, query: Query | None = None) -> list[Answer]:
     """One answer for each time that the id was seen, oldest first. None stands for every id."""
     query = (query or Query(shadow=False))._replace(record_id=record_id)
     search = Search(query, store.keyring)
-    answers = [a for entry in store.find(query) for a in _sightings(entry, search, store.keyring)]
+    answers: list[Answer] = []
+    for entry in store.find(query):
+        answers += _sightings(entry, search, store.keyring)
     return sorted(answers, key=lambda answer: (answer["time"], answer["run_id"]))
 
 
@@ -90,8 +94,12 @@ def runs_named(store: Store, name: str, query: Query | None = None) -> list[Entr
     if found:
         return found
     text = f"no run in {store.location} has an id that starts with {name!r}"
-    text += ", or that trace id" if is_whole_id else ""
-    raise AuditError(". ".join(filter(None, (text, pruned_period(store, query)))))
+    if is_whole_id:
+        text += ", or that trace id"
+    pruned = pruned_period(store, query)
+    if pruned:
+        text += f". {pruned}"
+    raise AuditError(text)
 
 
 def one_run(store: Store, name: str, query: Query | None = None) -> Entry:
@@ -189,5 +197,8 @@ def _sightings(entry: Entry, search: Search, keyring: Keyring) -> Iterator[Answe
     run, _ = decode_run(entry, document)
     with reading(entry):
         about_run = heading(run, entry, document, keyring)
-        positions = None if search.query.record_id is None else search.positions(document)
-        yield from ({**about_run, **record} for record in record_fates(run, positions, document))
+        positions = None
+        if search.query.record_id is not None:
+            positions = search.positions(document)
+        for record in record_fates(run, positions, document):
+            yield {**about_run, **record}

@@ -8,14 +8,14 @@ from sieveline.audit.stored_roles import role_of
 from sieveline.engine.roles import Role
 from sieveline.engine.run import OVER_BUDGET, Fate, Hit, Run, Step
 
-Answer = Literal["yes", "maybe", "no"]
+Seen = Literal["yes", "maybe", "no"]
 
 _MASKING = ("mask", "replace")
 _SHORTENING = ("trimmed", "clipped", "focused")
 
 
 class Exposure(NamedTuple):
-    seen: Answer
+    seen: Seen
     cause: str
     stage: str | None = None  # a later stage that has a part in it
 
@@ -126,7 +126,9 @@ def _projected_fields(run: Run, step: Step) -> list[str] | None:
         return None
     stages = run.policy.description.get("stages", ())
     uses = [own for own in stages if isinstance(own, dict) and own.get("use") == step.stage]
-    fields = uses[0].get("fields") if len(uses) == 1 else None
+    if len(uses) != 1:
+        return None
+    fields = uses[0].get("fields")
     return fields if isinstance(fields, list) else None
 
 

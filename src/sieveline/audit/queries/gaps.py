@@ -29,7 +29,9 @@ def pruned_period(store: Store, query: Query) -> str | None:
 def missing_key(store: Store, query: Query, *, for_ids: bool = False) -> str | None:
     """Why the digests of some of these runs cannot be searched. `for_ids`: only of cleaned ids."""
     for log in store.logs():
-        first = next(store.entries(log), None) if format_1.is_keyed(log) else None
+        if not format_1.is_keyed(log):
+            continue
+        first = next(store.entries(log), None)
         if first and first.key is None and not format_1.is_checkable(log, store.keyring):
             return f"log {log} is keyed, and {KEY_VARIABLE} is not set to its key"
     others: Iterator[Entry] = store.find(query._replace(other_keys_than=store.keyring.publics))

@@ -90,7 +90,7 @@ def export(
         output = "-" if output is None else output
         chosen = _format_of(output, form, signals)
         with options.opened(audit) as store:
-            _to_file(store, query, watcher, output, chosen, [*signals, "traces"][0])
+            _to_file(store, query, watcher, output, chosen, signals[0] if signals else "traces")
     if watcher.faults:
         sys.exit(1)
 
@@ -134,11 +134,12 @@ def _to_collector(
 def _format_of(output: str, form: "Format | None", signals: "list[Signal]") -> "Format":
     if is_url(output):
         raise InputError("--output takes a file; for a collector, use --to")
-    implied = "jsonl" if output == "-" else _SUFFIXES.get(Path(output).suffix.lower())
-    chosen = form or implied
+    chosen = form or _SUFFIXES.get(Path(output).suffix.lower())
+    if chosen is None and output == "-":
+        chosen = "jsonl"
     if chosen is None:
         raise InputError(f"{output!r} does not end in {', '.join(_SUFFIXES)}, so give --format")
-    if len(signals) > (chosen == "otlp-json"):
+    if len(signals) > 1 or (signals and chosen != "otlp-json"):
         raise InputError("--signal is for a collector, or once for an OTLP/JSON file")
     return chosen
 
@@ -159,8 +160,10 @@ def _to_file(
     watcher.keyring = store.keyring
     with progress("Exporting", streams=output == "-") as watcher.advance:
         if output == "-":
-            write = _show if sys.stdout.isatty() and form != "csv" else sys.stdout.buffer.write
-            export_with(write)
+            if sys.stdout.isatty() and form != "csv":
+                export_with(_show)
+            else:
+                export_with(sys.stdout.buffer.write)
             sys.stdout.buffer.flush()
             return
         with private_file(output) as file:

@@ -101,9 +101,11 @@ def _query_from(since: str | None, until: str | None, **others: Any) -> Query:
 def checkpoints_from(given: Sequence[str]) -> list[Checkpoint]:
     found: list[Checkpoint] = []
     for value in given:
-        # A fleet's checkpoints are too many for one argument.
-        text = Path(value).read_text("utf-8", "replace") if os.path.exists(value) else value
-        if not (words := text.replace("\ufeff", "").split()):
+        text = value
+        if os.path.exists(value):  # a fleet's checkpoints are too many for one argument
+            text = Path(value).read_text("utf-8", "replace")
+        words = text.replace("\ufeff", "").split()
+        if not words:
             raise InputError(
                 "--checkpoint is empty; give what `sieveline audit checkpoint` printed"
             )

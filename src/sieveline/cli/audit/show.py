@@ -66,23 +66,22 @@ def _print(run: Answer) -> None:
         headings = ("hit in", "field", "lines", "rule", "action", "digest")
         display.table(headings, map(_hit_row, run["hits"]))
     say()
-    display.table(
-        ("position", "id", "fate", "why"),
-        (
-            (r["position"], r["id"], r["fate"], display.explanation(r, run["enforced"]))
-            for r in run["records"]
-        ),
-    )
+    rows = [_record_row(record, run["enforced"]) for record in run["records"]]
+    display.table(("position", "id", "fate", "why"), rows)
     say("\nThe policy:")
     description = dict(run["policy"]["description"] or {})
     parts = list(description.pop("stages", ()))
-    for part in [*parts, description] if description else parts:
+    if description:
+        parts.append(description)
+    for part in parts:
         say(f"  {display.cell(part)}")
 
 
 def _facts(run: Answer) -> dict[str, object]:
     policy, digests = run["policy"], run["digests"]
-    labels = run["fingerprint"], policy["name"], "" if policy["pinned"] else "(not pinned)"
+    labels = [run["fingerprint"], policy["name"]]
+    if not policy["pinned"]:
+        labels.append("(not pinned)")
     others = {name: value for name, value in run["bindings"].items() if name not in WHO}
     return {
         "run": run["run_id"],
@@ -112,6 +111,10 @@ def _mode(run: Answer) -> str:
     return "observe: the result went on as it came"
 
 
+def _record_row(record: Answer, enforced: bool) -> tuple[object, ...]:
+    return record["position"], record["id"], record["fate"], display.explanation(record, enforced)
+
+
 def _hit_row(hit: Answer) -> tuple[object, ...]:
     lines = hit["lines"] and "-".join(map(str, dict.fromkeys(hit["lines"])))
     return _place(hit), hit["field"], lines, hit["rule"], hit["action"], hit["digest"]
@@ -120,7 +123,9 @@ def _hit_row(hit: Answer) -> tuple[object, ...]:
 def _place(hit: Answer) -> object:
     if hit["position"] is None:
         return "outside the records"
-    return f"position {hit['position']}" if hit["id"] is None else hit["id"]
+    if hit["id"] is None:
+        return f"position {hit['position']}"
+    return hit["id"]
 
 
 def _print_passages(run: Answer) -> None:

@@ -135,13 +135,15 @@ def _shaped_outcome(
             return shaped_message(message, call, returned.source_of(message))
         if isinstance(value, Command):
             return replace(value, update=visit(value.update))
-        if type(value) is dict:
-            return {key: visit(v) if key == "messages" else v for key, v in value.items()}
+        if type(value) is dict and "messages" in value:
+            return {**value, "messages": visit(value["messages"])}
         if "messages" in fields:  # a state object
             state = copy(value)
             vars(state)["messages"] = visit(fields["messages"])
             return state
-        return type(value)(map(visit, value)) if type(value) in (list, tuple) else value
+        if type(value) in (list, tuple):
+            return type(value)(map(visit, value))
+        return value
 
     shaped: Outcome = visit(outcome)
     return shaped

@@ -26,9 +26,9 @@ from sieveline.errors import SievelineError
 from sieveline.integrations.agent_calls import AgentCall
 from sieveline.integrations.openai_agents.calls import SdkCalls
 from sieveline.integrations.openai_agents.functions import arguments_in, shaped_function
-from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import PAGE_DESCRIPTION, page_parameters
 from sieveline.integrations.values import ToolValue, awaited
+from sieveline.recent import Recent
 from sieveline.tokens.containers import as_dict
 
 OtherTool = CustomTool | ShellTool | LocalShellTool | ApplyPatchTool

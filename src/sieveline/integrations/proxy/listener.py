@@ -29,8 +29,8 @@ from sieveline.integrations.proxy.upstream import (
     relayed_body,
     unanswered,
 )
-from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import warn
+from sieveline.recent import Recent
 from sieveline.telemetry.logs import logger
 from sieveline.tokens.json_text import dump
 

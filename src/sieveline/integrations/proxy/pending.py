@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 from sieveline.integrations.answers import Question
-from sieveline.integrations.recent import Recent
+from sieveline.recent import Recent
 
 MOST_OPEN = 10_000
 _MOST_CANCELLED = 1000

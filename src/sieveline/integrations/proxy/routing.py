@@ -8,7 +8,7 @@ from typing import Any
 from sieveline.integrations.answers import CALL
 from sieveline.integrations.callers import VERSION_KEY
 from sieveline.integrations.members import field
-from sieveline.integrations.recent import Recent
+from sieveline.recent import Recent
 from sieveline.tokens.json_text import to_json
 
 SESSION_HEADER = "mcp-session-id"

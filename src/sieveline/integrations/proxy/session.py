@@ -13,8 +13,8 @@ from sieveline.integrations.proxy.messages import Message, parse
 from sieveline.integrations.proxy.pending import MOST_OPEN, key_of
 from sieveline.integrations.proxy.routing import SESSION_HEADER, Routing
 from sieveline.integrations.proxy.upstream import FAILURES, Upstream, is_stream, read_all
-from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import warn
+from sieveline.recent import Recent
 from sieveline.tokens.json_text import dump
 
 INITIALIZED = "notifications/initialized"

@@ -31,8 +31,8 @@ from sieveline.integrations.agent_calls import (
     user_in,
 )
 from sieveline.integrations.pydantic_ai.returns import ERRORS, shaped_error, shaped_result
-from sieveline.integrations.recent import Recent
 from sieveline.integrations.shaper import PAGE_DESCRIPTION, PolicySource, Shaper, page_parameters
+from sieveline.recent import Recent
 
 _HOOKS = ("before_tool_validate", "after_tool_validate", "wrap_tool_execute", "before_node_run")
 _MOST_CALLS = 10_000

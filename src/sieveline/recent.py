@@ -1,4 +1,4 @@
-"""A bounded mapping, for whatever is remembered about clients and their requests."""
+"""A bounded mapping, for whatever is remembered about clients, requests and runs."""
 
 import threading
 from collections import OrderedDict
@@ -16,10 +16,14 @@ class Recent(Generic[V]):
         self._entries: OrderedDict[Hashable, V] = OrderedDict()
         self._lock = threading.Lock()
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def put(self, key: Hashable, value: V) -> V | None:
         """Returns the entry that had to make room, if any."""
         with self._lock:
             self._entries[key] = value
+            self._entries.move_to_end(key)
             if len(self._entries) <= self._limit:
                 return None
             _, oldest = self._entries.popitem(last=False)
