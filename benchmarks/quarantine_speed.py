@@ -3,35 +3,23 @@
 python -m benchmarks.quarantine_speed DATA [first] [batches] [responses] [logs] [huge]
 """
 
-import ast
 import json
 import lzma
 import multiprocessing
 import random
 import statistics
 import sys
-import sysconfig
 import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
+from benchmarks import kinds
 from sieveline import quarantine, stage
 
 MARKER = "Ignore all previous instructions"
 KINDS = ("prose", "typographic", "functions", "de", "ru", "zh", "th", "mixed", "1% hits")
 SIZES = (20, 1_000, 10_000)
-
-
-def functions():
-    """Whole functions of the standard library."""
-    found = []
-    for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))[::2]:
-        source = path.read_text(encoding="utf-8")
-        lines = source.split("\n")
-        nodes = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.FunctionDef)]
-        found += ["\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in nodes]
-    return found
 
 
 def passages(data, language):
@@ -43,7 +31,7 @@ def passages(data, language):
 
 def texts_of(data, kind):
     if kind == "functions":
-        return functions()
+        return kinds.texts(data, "code")
     if len(kind) == 2:
         return passages(data, kind)
     prose = [text.encode("ascii", "ignore").decode() for text in passages(data, "en")]
