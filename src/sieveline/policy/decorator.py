@@ -103,7 +103,10 @@ def _wrap(
         is_pending = type(result) is not list and (
             inspect.isawaitable(result) or inspect.isasyncgen(result)
         )
-        return (finish if is_pending else shape)(result, read_arguments(*args, **kwargs))
+        arguments = read_arguments(*args, **kwargs)
+        if is_pending:
+            return finish(result, arguments)
+        return shape(result, arguments)
 
     if inspect.isasyncgenfunction(tool):
         return async_generator

@@ -211,7 +211,9 @@ def _parameter(value: Any) -> Any:
         return list(map(_parameter, value))
     if isinstance(value, Mapping) and "arg" in value:
         _require_table(value, ("arg", "default"))
-        return arg(value["arg"], *([value["default"]] if "default" in value else []))
+        if "default" in value:
+            return arg(value["arg"], value["default"])
+        return arg(value["arg"])
     if isinstance(value, Mapping) and "bound" in value:
         _require_table(value, ("bound",))
         return bound(value["bound"])

@@ -79,7 +79,9 @@ class Policy:
 
     @property
     def settings(self) -> Settings:
-        return self._source.settings() if isinstance(self._source, WatchedFile) else self._source
+        if isinstance(self._source, WatchedFile):
+            return self._source.settings()
+        return self._source
 
     @property
     def is_watched(self) -> bool:
@@ -214,7 +216,9 @@ class Policy:
 
     def _shadow_settings(self) -> Settings | None:
         source = self.shadow._source if self.shadow else None
-        return source.settings(is_shadow=True) if isinstance(source, WatchedFile) else source
+        if isinstance(source, WatchedFile):
+            return source.settings(is_shadow=True)
+        return source
 
 
 Shadow = Policy | FilePath | None

@@ -129,20 +129,15 @@ def _find_records(sample: Any) -> tuple[str | None, Records, dict[str, list[Any]
         return None, sample, {}
     if type(sample) is not dict or not sample:
         raise InputError("the sample holds no records; give a result with a list of objects in it")
-    lists: dict[str, list[Any]] = {}
-    for place, value in lists_in(sample, (0,)):
-        keys = [step[1] for step in place if isinstance(step, tuple)]
-        if place_name(place) == ".".join(keys):
-            lists[".".join(keys)] = value
+    lists = _lists_by_path(sample)
     size = len(dump(sample))
     named = [path for path in lists if _is_named(path, _LIST_NAME)]
-    weights = {
-        path: len(dump(items)) * (4 if path in named else 0.1 if is_about_records(path) else 1)
-        for path, items in lists.items()
-        if dict in map(type, items)
-        or (items and "id" not in sample and path in named)
-        or (items and "id" not in sample and len(lists) == 1 and len(dump(items)) * 2 > size)
-    }
+    weights = {}
+    for name, found in lists.items():
+        is_most_of_it = len(lists) == 1 and len(dump(found)) * 2 > size
+        holds_plain_results = found and "id" not in sample and (name in named or is_most_of_it)
+        if dict in map(type, found) or holds_plain_results:
+            weights[name] = len(dump(found)) * _weight_of_name(name)
     path = max(weights, key=weights.__getitem__, default=None)
     empty = [name for name in named if not lists[name]]
     # Lists that are the lesser part of an object, and not named as results, are its fields.
@@ -161,6 +156,24 @@ def _find_records(sample: Any) -> tuple[str | None, Records, dict[str, list[Any]
     )
 
 
+def _lists_by_path(sample: dict[str, Any]) -> dict[str, list[Any]]:
+    """Those whose path a policy can name."""
+    lists = {}
+    for place, value in lists_in(sample, (0,)):
+        path = ".".join(step[1] for step in place if isinstance(step, tuple))
+        if place_name(place) == path:
+            lists[path] = value
+    return lists
+
+
+def _weight_of_name(path: str) -> float:
+    if _is_named(path, _LIST_NAME):
+        return 4
+    if is_about_records(path):
+        return 0.1
+    return 1
+
+
 def is_about_records(path: str) -> bool:
     """Whether a list says how to read the records, or why some are missing."""
     return _is_named(path, _ABOUT_NAME)
@@ -176,7 +189,9 @@ def _without_maps(value: Any) -> Any:
         return value
     shapes = {frozenset(item) if type(item) is dict else None for item in value.values()}
     is_map = len(value) >= _FEWEST_KEYED and len(shapes) == 1 and None not in shapes
-    return {} if is_map else {key: _without_maps(item) for key, item in value.items()}
+    if is_map:
+        return {}
+    return {key: _without_maps(item) for key, item in value.items()}
 
 
 def _columns(records: Records) -> list[Column]:
@@ -193,7 +208,9 @@ def _columns(records: Records) -> list[Column]:
 
 def _leaves(value: Any, keys: tuple[str, ...], in_list: bool) -> Iterator[tuple[str, bool, Any]]:
     if type(value) is dict:
-        for key, item in value.items() if len(keys) < _DEEPEST else ():
+        if len(keys) >= _DEEPEST:
+            return
+        for key, item in value.items():
             if not keys or "." not in key:
                 yield from _leaves(item, (*keys, key), in_list)
     elif type(value) is list:
@@ -223,9 +240,11 @@ def _is_id_name(name: str) -> bool:
     )
 
 
-def _id_rank(column: Column) -> tuple[int, int, int]:
+def _id_rank(column: Column) -> tuple[int, int, float]:
     name = column.name.lower().lstrip("_")
-    rank = _ID_NAMES.index(name) * 2 if name in _ID_NAMES else _ID_NAMES.index("sha") * 2 + 1
+    rank = _ID_NAMES.index("sha") + 0.5  # any other name, such as `order_id`, beats a link
+    if name in _ID_NAMES:
+        rank = _ID_NAMES.index(name)
     return column.depth, -column.variety, rank
 
 
@@ -233,7 +252,9 @@ def _link_rank(column: Column) -> int | None:
     name = column.name.lower()
     if name in _LINK_NAMES:
         return _LINK_NAMES.index(name)
-    return len(_LINK_NAMES) if name.endswith(("url", "uri")) and column.variety > 1 else None
+    if name.endswith(("url", "uri")) and column.variety > 1:
+        return len(_LINK_NAMES)
+    return None
 
 
 def _texts(columns: list[Column]) -> list[Column]:

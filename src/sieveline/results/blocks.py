@@ -26,8 +26,17 @@ def text_block(text: Any) -> Block:
 
 def blocks_in(content: Any) -> list[Block]:
     """`content` as blocks, however loosely the server wrote it."""
-    items = content if isinstance(content, list) else [] if content is None else [content]
-    return [_decoded(item) if type(item) is dict else text_block(serialize(item)) for item in items]
+    if content is None:
+        return []
+    if not isinstance(content, list):
+        content = [content]
+    return list(map(_as_block, content))
+
+
+def _as_block(item: Any) -> Block:
+    if type(item) is dict:
+        return _decoded(item)
+    return text_block(serialize(item))
 
 
 def is_text(block: Block) -> bool:
@@ -36,7 +45,9 @@ def is_text(block: Block) -> bool:
 
 def is_for_model(block: Block) -> bool:
     annotations = block.get("annotations")
-    audience = annotations.get("audience") if type(annotations) is dict else None
+    if type(annotations) is not dict:
+        return True
+    audience = annotations.get("audience")
     return not (isinstance(audience, list) and audience) or "assistant" in audience
 
 
@@ -88,12 +99,16 @@ def joined(block: Block, record: Block | None, labels: Block) -> list[Block]:
         return [{**labels, "type": "resource", "resource": fields}]
     if block.get("type") == "resource_link" and {"uri", "name"} <= record.keys():
         return [{**labels, "type": "resource_link", **_only(record, *_LINK_FIELDS)}]
-    return [record if record.keys() == block.keys() else text_block(serialize(record))]
+    if record.keys() == block.keys():
+        return [record]
+    return [text_block(serialize(record))]
 
 
 def _resource_in(block: Block) -> Block:
     resource = block.get("resource")
-    return resource if block.get("type") == "resource" and type(resource) is dict else {}
+    if block.get("type") == "resource" and type(resource) is dict:
+        return resource
+    return {}
 
 
 def _only(fields: Block, *names: str) -> Block:
@@ -126,7 +141,9 @@ def text_in_file(media_type: Any, data: Any) -> str | None:
     if is_base64(data):
         with suppress(binascii.Error):
             data = base64.urlsafe_b64decode(data + "==")
-    return data.decode(errors="replace") if isinstance(data, bytes) else serialize(data)
+    if isinstance(data, bytes):
+        return data.decode(errors="replace")
+    return serialize(data)
 
 
 def _decoded(block: Block) -> Block:

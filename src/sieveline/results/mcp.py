@@ -100,8 +100,10 @@ class McpResult:
             texts = self._structured.texts_at(index, result)
         elif not blocks.is_text(block):
             return blocks.joined(block, result.parts.get(index), labels)
+        elif index in result.parts:
+            texts = self._texts.write(index, result)
         else:
-            texts = self._texts.write(index, result) if index in result.parts else []
+            return []
         return [text_block(text) | labels for text in texts]
 
     def _encoded(self, written: Block, content: list[Block]) -> Encoded:

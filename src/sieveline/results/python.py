@@ -24,8 +24,8 @@ class PythonValue:
 
     def write(self, result: ToolResult) -> Encoded:
         if not result.parts:
-            is_container = isinstance(self.received, str | list | dict)
-            return Encoded(type(self.received)() if is_container else None, notice_blocks(result))
+            empty = type(self.received)() if isinstance(self.received, str | list | dict) else None
+            return Encoded(empty, notice_blocks(result))
         value: Any
         if self._text:
             [value] = self._text.write(0, result)

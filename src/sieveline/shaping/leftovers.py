@@ -26,7 +26,9 @@ class Leftover(NamedTuple):
     replaced: Replaced = Replaced()
 
     def size(self) -> int:
-        return len(dump(self.envelope.records)) if self.text is None else len(self.text)
+        if self.text is not None:
+            return len(self.text)
+        return len(dump(self.envelope.records))
 
     def with_words(self, words: str) -> "Leftover | None":
         if self.text is not None:
@@ -62,22 +64,29 @@ def leftovers_of(final: FinalResult, envelope: Envelope, rule: Rule) -> list[Lef
     id_field = rule.pipeline.id_field or "id"
     fields = (id_field,) if isinstance(id_field, str) else id_field
     named = envelope.named(id_field) or envelope.records
-    ids = [
-        record if record is named[at] else {field: lookup(named[at], field) for field in fields}
-        for at, record in final.over_budget.items()
-    ]
+    ids = []
+    for position, record in final.over_budget.items():
+        original = named[position]
+        if record is original:
+            ids.append(record)
+        else:
+            ids.append({field: lookup(original, field) for field in fields})
     return [*leftovers, Leftover(rest, ids, replaced=final.replaced.only(final.over_budget))]
 
 
 def from_omission(omission: Omission, envelope: Envelope) -> Leftover:
     place, rest, excerpt = omission
-    kind: SlotKind = "one" if excerpt else "map" if type(rest) is dict else "list"
-    slot = Slot(kind)
+    if excerpt:
+        return Leftover(_page_at(place, Slot("one"), [""], envelope), None, rest, excerpt.omitted)
+    kind: SlotKind = "map" if type(rest) is dict else "list"
+    return Leftover(_page_at(place, Slot(kind), rest, envelope))
+
+
+def _page_at(place: Place, slot: Slot, items: Any, envelope: Envelope) -> Envelope:
     frame = _nested(place, slot)
     has_room = len(place) > 1 and place[0] == envelope.notice_part and type(frame[place[0]]) is dict
     notice_part = envelope.notice_part if has_room else None
-    page = Envelope.of(frame, [entries_of(slot, [""] if excerpt else rest)], notice_part)
-    return Leftover(page, None, rest, excerpt.omitted) if excerpt else Leftover(page)
+    return Envelope.of(frame, [entries_of(slot, items)], notice_part)
 
 
 def _nested(place: Place, value: Any) -> Any:

@@ -2,13 +2,11 @@
 
 import html
 import re
-import threading
-from collections import OrderedDict
-from collections.abc import Hashable
 from urllib.parse import unquote
 
 from sieveline.engine.account import Account
 from sieveline.engine.recorder import Recorder
+from sieveline.recent import Recent
 from sieveline.records.strings import strings_in
 from sieveline.results.model import Encoded
 from sieveline.shaping.rule import Call, Rule
@@ -34,18 +32,13 @@ class SentMarks:
     """The newest marks, each with the client that got it. Threads can share it."""
 
     def __init__(self) -> None:
-        self._marks: OrderedDict[tuple[Hashable, str], None] = OrderedDict()
-        self._lock = threading.Lock()
+        self._marks: Recent[bool] = Recent(MOST_MARKS)
 
     def note(self, sent: Encoded, call: Call) -> None:
         texts = [*sent.blocks, sent.structured or ""]
         marks = {mark for text in texts for mark in ANY_MARK.findall(text)}
-        with self._lock:
-            for mark in marks:
-                self._marks[call.client, mark] = None
-                self._marks.move_to_end((call.client, mark))
-            while len(self._marks) > MOST_MARKS:
-                self._marks.popitem(last=False)
+        for mark in marks:
+            self._marks.put((call.client, mark), True)
 
     def found_in(self, call: Call) -> list[str]:
         """The marks in the call's arguments that its client got from us."""
@@ -53,7 +46,7 @@ class SentMarks:
             return []
         texts = strings_in(call.arguments, keys=True)
         found = [mark for text in texts for mark in _marks_however_escaped(text)]
-        return [mark for mark in found if (call.client, mark) in self._marks]
+        return [mark for mark in found if self._marks.get((call.client, mark))]
 
 
 def _marks_however_escaped(text: str) -> list[str]:

@@ -50,12 +50,7 @@ def notice(losses: Losses, offer: str | None, brief: bool) -> str | None:
     if not (is_over_budget or is_partial or replaced or offer):
         return None
     if brief:
-        why = "budget" if is_over_budget or losses.has_excerpts else "policy"
-        shown = f"{losses.shown} of {losses.total} shown" if losses.is_list else "Part shown"
-        cut = ", cut" if losses.omissions and losses.is_list else ""
-        is_flagged = any(hit.action == "flag" for hit in losses.hits)
-        warning = "; possible prompt injection" if is_flagged else ""
-        words = f"{shown}{cut} ({why}){warning}; absence proves nothing."
+        words = _in_brief(losses, is_over_budget)
         return f"{words} {offer}" if offer else words
     sentences = [*_records(losses), *_cuts(losses), *replaced]
     if is_over_budget or is_partial:
@@ -65,6 +60,21 @@ def notice(losses: Losses, offer: str | None, brief: bool) -> str | None:
     if is_over_budget or offer:
         sentences.append(offer or "Narrow the call for more.")
     return " ".join(sentences)
+
+
+def _in_brief(losses: Losses, is_over_budget: bool) -> str:
+    words = "Part shown"
+    if losses.is_list:
+        words = f"{losses.shown} of {losses.total} shown"
+        if losses.omissions:
+            words += ", cut"
+    if is_over_budget or losses.has_excerpts:
+        words += " (budget)"
+    else:
+        words += " (policy)"
+    if any(hit.action == "flag" for hit in losses.hits):
+        words += "; possible prompt injection"
+    return f"{words}; absence proves nothing."
 
 
 def withheld_by_reason(steps: Iterable[Step]) -> dict[str, int]:
@@ -174,7 +184,8 @@ def _passages(hits: Iterable[Hit], losses: Losses) -> str:
     places: dict[str, None] = {}
     for hit in hits:
         first, last = hit.lines or (1, 1)
-        place = _in_field(f"line {first}" if first == last else f"lines {first}-{last}", hit.field)
+        lines = f"line {first}" if first == last else f"lines {first}-{last}"
+        place = _in_field(lines, hit.field)
         if len(numbers) > 1 and hit.position is not None:
             place += f" of record {numbers[hit.position]}"
         places[place] = None

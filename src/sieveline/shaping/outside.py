@@ -28,7 +28,7 @@ class GuardedFrame(NamedTuple):
 
 def cover_outside(result: ToolResult, envelope: Envelope, rule: Rule, call: Call) -> GuardedFrame:
     account = Account()
-    frame, records, labels = _swept(result, envelope, rule, call, account)
+    frame, records, labels = _filtered(result, envelope, rule, call, account)
     account.rewritten = records is not envelope.records
     for index, part in frame.items():
         if type(part) is Slot:
@@ -98,7 +98,7 @@ def safe_name(rule: Rule, place: Place) -> str:
     return name if isinstance(place[-1], tuple) else f"part of {name}"
 
 
-def _swept(
+def _filtered(
     result: ToolResult, envelope: Envelope, rule: Rule, call: Call, account: Account
 ) -> tuple[Parts, Records, Any]:
     """Under a gate, any text beside the records could repeat one that it drops."""
@@ -111,13 +111,17 @@ def _swept(
         is_data = index == envelope.notice_part or holds_slot(part)
         if not is_data and (rule.gates or result.kinds.get(index) == SUMMARY):
             kinds[result.kinds.get(index, OTHER_TEXT)] = None
+        elif rule.gates:
+            frame[index] = sweep.clean(part, (index,), rule.keep)
         else:
-            frame[index] = sweep.clean(part, (index,), rule.keep) if rule.gates else part
+            frame[index] = part
     records = sweep.clean_records()
     names = [*(safe_name(rule, place) for place in sweep.left_out[:_MOST_NAMES]), *kinds]
     if names:
         account.details.update(left_out=names, left_out_count=len(sweep.left_out) + len(kinds))
-    labels = sweep.clean(result.labels, (0,), None) if rule.gates else result.labels
+    labels = result.labels
+    if rule.gates:
+        labels = sweep.clean(labels, (0,), None)
     return frame, records, labels
 
 
@@ -126,10 +130,13 @@ def _with_guarded_keys(envelope: Envelope, rule: Rule, account: Account) -> Sequ
     if envelope.one_list is not None:
         return envelope.sources
     keys = [source.key for source in envelope.sources]
-    safe_keys = guarded(keys, rule.guards, account) if any(keys) else keys
+    if not any(keys):
+        return envelope.sources
+    safe_keys = guarded(keys, rule.guards, account)
     if safe_keys is keys:
         return envelope.sources
-    return [
-        source if key == source.key else source._replace(key=f"{key} {position}")
-        for position, (source, key) in enumerate(zip(envelope.sources, safe_keys, strict=True))
-    ]
+    sources = list(envelope.sources)
+    for position, key in enumerate(safe_keys):
+        if key != keys[position]:
+            sources[position] = sources[position]._replace(key=f"{key} {position}")
+    return sources

@@ -4,11 +4,11 @@ JSON that is cut stays valid JSON, so it has no mark to look for; and a model ma
 """
 
 import re
-import threading
 from collections.abc import Hashable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from sieveline.recent import Recent
 from sieveline.records.parsing import json_in, json_lines_in
 from sieveline.results.model import NOTICE_KEY
 from sieveline.shaping.rule import Call
@@ -46,25 +46,21 @@ class PartialCopies:
     """The newest of them. Threads can share it."""
 
     def __init__(self) -> None:
-        self._by_call: dict[Hashable, PartialCopy] = {}
-        self._lock = threading.Lock()
+        self._by_call: Recent[PartialCopy] = Recent(_MOST_REMEMBERED)
 
     def note(self, outcome: Outcome, call: Call) -> None:
         copy = _copy_in(outcome, call)
         if copy is None and not self._by_call:
             return
         key = call.client, call.tool, repr(short_arguments(call.arguments))
-        with self._lock:
-            self._by_call.pop(key, None)
-            if copy:
-                self._by_call[key] = copy
-            if len(self._by_call) > _MOST_REMEMBERED:
-                del self._by_call[next(iter(self._by_call))]
+        if copy:
+            self._by_call.put(key, copy)
+        else:
+            self._by_call.pop(key)
 
     def found_in(self, call: Call) -> bool:
         """To pass a part on is harmless, so the call must also name what the reading one did."""
-        with self._lock:
-            copies = [copy for copy in self._by_call.values() if copy.client == call.client]
+        copies = [copy for _, copy in self._by_call.items() if copy.client == call.client]
         texts = [value for value in call.arguments.values() if type(value) is str]
         names = _names(call)
         named = [copy for copy in copies if copy.names & names or not copy.names]

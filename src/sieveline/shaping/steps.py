@@ -91,7 +91,8 @@ def apply_stages(
     if fitted is not None:
         draft, sent, tokens = fitted
     if sent.is_joined and recorder.listening:
-        tokens = (active_tokenizer() if last is None else budgets[last].count)(sent.text)
+        count = active_tokenizer() if last is None else budgets[last].count
+        tokens = count(sent.text)
     recorder.count_after(tokens if sent.is_changed else None)
     if offer is None or offer.handle not in (sent.notice or ""):
         return FinalResult(sent, {})
@@ -104,7 +105,9 @@ def _as_it_can_be_kept(offer: Offer, plan: Plan) -> Offer | None:
     if budgets[max(budgets)].max_tokens < _SMALLEST_PAGE:
         return None
     ends_with_budgets = min(budgets) + len(budgets) == len(stages)
-    return offer if ends_with_budgets else offer._replace(has_texts=False)
+    if not ends_with_budgets:
+        return offer._replace(has_texts=False)
+    return offer
 
 
 def _early_budget_step(
