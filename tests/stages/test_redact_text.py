@@ -284,3 +284,10 @@ def test_a_long_text_is_not_copied_over_and_over(end, most):
 def test_a_generated_password_in_yaml_goes_whatever_its_signs(password, rest):
     [record] = redact([{"text": f"db:\n  password: {password}{rest}"}])
     assert record["text"] == f"db:\n  password: [redacted:password]{rest}"
+
+
+@pytest.mark.parametrize("password", ["P@ss#word7", "P@ss?word7", "a@b#c@d?e7"])
+@pytest.mark.parametrize("rest", ["/orders", "?to=ann@example.com"])
+def test_no_part_of_a_urls_password_stays_after_an_at_sign(password, rest):
+    [record] = redact([{"text": f"mysql://shop:{password}@db{rest}"}], kinds="password")
+    assert record["text"] == f"mysql://shop:[redacted:password]@db{rest}"

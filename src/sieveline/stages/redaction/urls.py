@@ -6,7 +6,8 @@ from sieveline.stages.redaction.findings import SecretSpan
 
 URL_PASSWORD = (
     r"://[^\s:/?#\"<>\[\\]*:("
-    r"[^\s/\"@\\]+(?:@[^\s/?#\"'@\\,;]*)*"
+    # After an `@`, a `?` starts a query only if an `=` follows, as in `@host?to=ann@example.com`.
+    r"[^\s/\"@\\]+(?:@[^\s/?\"'@\\,;]*(?:\?[^\s/=\"'@\\,;]*)?)*"
     # With a slash that should have been escaped. It cannot be a port and a path.
     r"|\d*[A-Za-z][^\s\"@\\:,]*)@[\w\[$%{</]"
 )
