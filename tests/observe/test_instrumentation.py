@@ -8,6 +8,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 import sieveline
 from sieveline import AuditError, PolicyError, bind, instrument, stage
 from sieveline.engine import listeners
+from sieveline.observe.publisher import answering
+from tests.support.audit_logs import entries
 from tests.support.telemetry import RECORDS, Memory, events_in, run_script, tool
 
 
@@ -42,6 +44,20 @@ def test_a_run_is_a_tree_under_the_callers_span():
     assert quarantine.attributes["sieveline.dropped.ids"] == ("b",)
     assert run.attributes["sieveline.tenant"] == "acme"
     assert run.attributes["sieveline.quarantine.hits"] == 1
+
+
+def test_an_answer_waits_for_its_entry_and_any_alert_and_a_flush_gets_the_rest(tmp_path):
+    memory, alerts, path = Memory(), [], tmp_path / "audit.db"
+    with instrument(*memory.providers, audit=path, on_quarantine=alerts.append) as handle:
+        with answering():
+            sieveline.dedupe(RECORDS)
+            assert (len(entries(path)), memory.spans("sieveline.run")) == (1, [])
+            handle.flush()  # as at a stop, while a client that does not read holds the answer up
+            assert len(memory.spans("sieveline.run")) == 1
+            tool()()
+            assert len(alerts) == 1
+            sieveline.dedupe(RECORDS)
+        assert (len(memory.spans("sieveline.run")), memory.total("runs")) == (3, 3)
 
 
 def test_importing_the_module_loads_no_telemetry_library():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 from sieveline.engine.account import Account
 from sieveline.records.intake import Records
@@ -62,10 +61,10 @@ class Meter:
         self.tokens = 0
         self.error: str | None = None
 
-    def count(self, value: Any) -> int:
-        """The tokens in any value. Counting is telemetry, so a failure gives 0 and is noted."""
+    def count(self, price: Callable[[Tokenizer], int]) -> int:
+        """`price(tokenizer)`. Counting is telemetry, so a failure gives 0 and is noted."""
         try:
-            return int(self._count(serialize(value)))
+            return int(price(self._count))
         except Exception as error:
             self.error = type(error).__name__
             return 0
@@ -76,7 +75,7 @@ class Meter:
                 return self._settle(self._scale, *self._scale.size(records))
             except Exception as error:
                 self.error = type(error).__name__
-        self.tokens = self.count(records)
+        self.tokens = self.count(lambda count: count(serialize(records)))
         return self.tokens
 
     def follow(self, before: Records, after: Records, account: Account) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from sieveline.engine.placeholders import bindings
 from sieveline.engine.run import IdField, Payloads, PolicyInfo, Receipt, Run, Step
 from sieveline.engine.steps import in_positions, settle_custom, with_pins_lost, without_secrets
 from sieveline.records.intake import Records
-from sieveline.tokens.counting import active_tokenizer
+from sieveline.tokens.counting import Tokenizer, active_tokenizer
 from sieveline.tokens.json_text import dump, printable
 from sieveline.tokens.names import name_of
 
@@ -100,10 +100,10 @@ class Recorder:
         if self._meter:
             self._tokens_before = self._meter.measure(records)
 
-    def count_before(self, texts: Sequence[str]) -> None:
-        """Prices the run's input as these texts, which hold more than its records."""
+    def count_before(self, price: Callable[[Tokenizer], int]) -> None:
+        """Prices the run's input anew, when it holds more than its records."""
         if self._meter:
-            self._tokens_before = sum(map(self._meter.count, texts))
+            self._tokens_before = self._meter.count(price)
 
     def deliver(self, records: Records) -> None:
         if self._meter:

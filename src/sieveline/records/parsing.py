@@ -62,7 +62,7 @@ def read_text(stream: BinaryIO) -> str:
         raise InputError(f"line {line} is not valid {error.encoding}; save it as UTF-8") from None
 
 
-def quickly_parsed(text: str) -> Any:
+def quickly_parsed(text: str | bytes) -> Any:
     """What `text` spells, if the faster parser can be shown to have lost nothing. Else None."""
     if len(text) > _LONGEST_FOR_ORJSON:
         return None

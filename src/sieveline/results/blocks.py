@@ -70,9 +70,9 @@ def text_of(block: Block) -> str:
 
 def split(block: Block) -> tuple[Block | None, Block]:
     """The record that stands for a block that is neither text nor binary, and a block's labels."""
-    resource = _resource_in(block)
     if is_text(block):
         return None, _without(block, "type", "text")
+    resource = _resource_in(block)
     if is_binary(block) and resource:
         return None, {**block, "resource": _without(resource, "blob")}
     if is_binary(block):

@@ -33,6 +33,7 @@ class McpResult:
         self._content = blocks.blocks_in(self.received.get("content"))
         texts = {i: block["text"] for i, block in enumerate(self._content) if blocks.is_text(block)}
         self.texts: Sequence[str] = list(texts.values())
+        self._unchanged: Encoded | None = None
         self._structured = None
         parts: Parts = {}
         if self.received.get("structuredContent") is not None:
@@ -63,7 +64,8 @@ class McpResult:
         )
 
     def unchanged(self) -> Encoded:
-        return self._encoded(self.received, self._content)
+        self._unchanged = self._unchanged or self._encoded(self.received, self._content)
+        return self._unchanged
 
     def write(self, result: ToolResult) -> Encoded:
         others, block_labels = result.labels or _NO_LABELS

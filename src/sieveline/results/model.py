@@ -1,6 +1,7 @@
 """A tool result, whatever form it came in."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from sieveline.tokens.counting import Tokenizer, count_each
@@ -25,7 +26,8 @@ class ToolResult(NamedTuple):
     compact: bool = True  # False keeps the layout that its JSON came with
 
 
-class Encoded(NamedTuple):
+@dataclass(slots=True)
+class Encoded:
     """A result in its own form, with the text that a model reads of it."""
 
     value: Any
@@ -35,6 +37,7 @@ class Encoded(NamedTuple):
     is_joined: bool = False  # `blocks` go as one string, with a newline between them
     notice: str | None = None
     is_changed: bool = False
+    _counted: tuple[Tokenizer, int] | None = field(default=None, compare=False, repr=False)
 
     def changed(self, notice: str | None) -> "Encoded":
         return Encoded(
@@ -45,8 +48,14 @@ class Encoded(NamedTuple):
     def text(self) -> str:
         return "\n".join(self.blocks)
 
+    def tokens_in_blocks(self, count: Tokenizer) -> int:
+        """Kept, since the recorder and the budget both ask it of an unchanged result."""
+        if self._counted is None or self._counted[0] is not count:
+            self._counted = count, sum(count_each(self.blocks, count))
+        return self._counted[1]
+
     def tokens(self, count: Tokenizer) -> int:
-        in_blocks = sum(count_each(self.blocks, count))
+        in_blocks = self.tokens_in_blocks(count)
         return in_blocks if self.structured is None else max(in_blocks, count(self.structured))
 
 

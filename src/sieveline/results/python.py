@@ -18,9 +18,11 @@ class PythonValue:
         self._text = JsonTexts({0: self.received}) if self.texts else None
         parts = self._text.parts if self._text else {0: self.received}
         self.result = ToolResult({} if received is None else parts, is_error=is_error)
+        self._unchanged: Encoded | None = None
 
     def unchanged(self) -> Encoded:
-        return Encoded(self.received, [serialize(self.received)])
+        self._unchanged = self._unchanged or Encoded(self.received, [serialize(self.received)])
+        return self._unchanged
 
     def write(self, result: ToolResult) -> Encoded:
         if not result.parts:

@@ -120,7 +120,7 @@ def _shaped(
     plan = Plan.of(rule, prepare(recorder, rule.pipeline, call.arguments), call)
     recorder.admit(envelope.records, envelope.named(rule.pipeline.id_field))
     if recorder.listening and envelope.records != codec.received:
-        recorder.count_before(codec.unchanged().blocks)
+        recorder.count_before(codec.unchanged().tokens_in_blocks)
     outside = cover_outside(result, envelope, rule, call)
     if left_out:
         outside.account.details.update(left_out=left_out, left_out_count=len(left_out))

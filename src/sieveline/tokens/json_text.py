@@ -67,12 +67,15 @@ def to_json(value: Any) -> str:
     return _dump(value).decode()
 
 
-def is_written_as(value: Any, text: str) -> bool:
+def is_written_as(value: Any, text: str | bytes) -> bool:
     """Whether `text` is `value` in the compact or the indented form that most writers give.
 
     It is several times as fast as parsing `text`, and shows that it has no repeated key.
+    Bytes must be in the compact form.
     """
     try:
+        if isinstance(text, bytes):
+            return orjson.dumps(value) == text
         return orjson.dumps(value, None, orjson.OPT_INDENT_2 * (text[1:2] == "\n")).decode() == text
     except TypeError:
         return False

@@ -48,9 +48,9 @@ _LENIENT = decoder(lambda pairs: dict(pairs))
 
 
 def parse(data: bytes) -> Parsed:
+    line = data.rstrip(b"\r\n")
     try:
-        text = data.decode().rstrip("\r\n")
-        return Parsed(quickly_parsed(text) or _STRICT.decode(text), "\r" not in text)
+        return Parsed(quickly_parsed(line) or _STRICT.decode(line.decode()), b"\r" not in line)
     except (_RepeatedKey, ValueError, RecursionError):
         pass
     try:
