@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sieveline import Policy, pipeline, shaped, tokens
@@ -117,11 +117,13 @@ def test_every_way_in_gives_one_answer(tmp_path, data, records, budget, is_gated
         assert tool() == direct.value
 
 
-gated_data = data_of(clean_texts, st.just({"id": 1, "private": True, "body": PRIVATE}))
+GATED = {"id": 1, "private": True, "body": PRIVATE}
+gated_data = data_of(clean_texts, st.just(GATED))
 
 
 @settings(max_examples=300)
 @given(mcp_results(gated_data, clean_texts), paths, st.none() | budgets)
+@example({"content": [text_block("[]"), text_block(json.dumps(GATED))]}, "items", None)
 def test_a_gated_record_appears_nowhere(result, records, budget):
     result["_meta"] = {"copy": result.get("structuredContent")}
     assert PRIVATE not in json.dumps(sent(policy_of(GATE, records=records, budget=budget), result))

@@ -113,7 +113,8 @@ def _take_at_paths(
             if extractor.paths_found == found_before and result.wrapper:
                 wrapped = extractor.at_path({result.wrapper: frame[index]}, path, path)
                 frame[index] = wrapped[result.wrapper]
-        if notice_part is None and extractor.paths_found and type(frame[index]) is dict:
+        is_envelope = extractor.paths_found > found_before and type(frame[index]) is dict
+        if notice_part is None and is_envelope:
             notice_part = index
     if result.parts and not extractor.paths_found:
         wanted = " or ".join(map(repr, rule.records))
