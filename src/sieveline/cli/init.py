@@ -37,6 +37,7 @@ def init(sample: Path | None, tool: str, command: Sequence[str]) -> None:
         raise InputError("give either a SAMPLE or -- COMMAND...")
     if printable(tool) != tool:
         raise InputError("--tool holds bytes that a policy file can't encode; give a name in UTF-8")
+    tool.encode()  # a name that is not text could match no tool
     if command:
         from sieveline.integrations.proxy.listing import list_tools
 
