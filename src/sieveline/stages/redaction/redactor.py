@@ -48,7 +48,9 @@ class Redactor:
         spans: defaultdict[int, list[Span]] = defaultdict(list)
         if self.kinds and (joint_spans := builtin_spans(_BETWEEN.join(pieces), self.kinds)):
             starts = list(accumulate((len(piece) + len(_BETWEEN) for piece in pieces), initial=0))
-            for start, end, kind, quote in joint_spans:
+            joint_spans.reverse()
+            while joint_spans:  # each is let go as it is copied
+                start, end, kind, quote = joint_spans.pop()
                 index = bisect_right(starts, start) - 1
                 spans[index].append(Span(start - starts[index], end - starts[index], kind, quote))
         if self.patterns:  # text by text, so that ^ and $ keep their meaning
