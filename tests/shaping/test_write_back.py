@@ -11,7 +11,7 @@ from tests.support.shaped_tools import MARKER, handle_in, policy_of
 KEY = "ghp_" + "a1B2c3" * 6
 ROWS = [{"id": n, "name": f"café {n}"} for n in range(300)]
 BUDGET = {"use": "trim_to_budget", "max_tokens": 400}
-READ = {"path": "/work/rows.json"}
+READ = {"path": "/srv/rows.json"}
 
 
 def refusal(policy, content, path="rows.json", **options):
