@@ -309,11 +309,8 @@ class Ticket:
         return f"Ticket({self.title!r})"
 
 
-def test_an_object_with_only_a_repr_is_sent_and_screened_as_that():
-    records = [{"ticket": Ticket("Ask ann@example.com")}, {"ticket": Ticket(MARKER)}]
-    assert as_sent(records[0]) == {"ticket": "Ticket('Ask ann@example.com')"}
-    assert sl.redact(sl.quarantine(records)) == [{"ticket": "Ticket('Ask [redacted:email]')"}]
-
+def test_a_repr_is_never_sent():
+    assert as_sent({"ticket": Ticket("Ask ann@example.com")}) == {"ticket": "<Ticket>"}
 
 def test_the_repr_of_a_lazy_query_is_not_called():
     class LazyQuery:

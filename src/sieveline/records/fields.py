@@ -20,7 +20,8 @@ class Several(list[Any]):
 
 
 class _Missing:
-    """It has no repr, which would be read as its text."""
+    def __repr__(self) -> str:
+        return "MISSING"
 
 
 MISSING: Final = _Missing()

@@ -1,4 +1,4 @@
-"""Finds and replaces the string leaves of nested values."""
+"""Finds and replaces the string leaves of nested values. Reprs are never read."""
 
 from collections.abc import Callable, Set
 from operator import is_

@@ -4,11 +4,10 @@ import binascii
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Set
+from collections.abc import Callable, Collection, Set
 from datetime import date, time
 from numbers import Number
 from operator import countOf
-from types import FunctionType
 from typing import Any
 
 import orjson
@@ -151,16 +150,10 @@ def json_leaf(value: Any) -> str | int | float | None:
 
 
 def own_text(value: object) -> str | None:
-    """The words that a URL, a path, an exception or the like is sent as."""
-    kind = type(value)
-    if isinstance(value, _WITHOUT_WORDS) or not (has_own_text(kind) or _describes_itself(kind)):
+    """The words that a URL, a path, an exception or the like is sent as. A repr is never sent."""
+    if not has_own_text(type(value)) or isinstance(value, _WITHOUT_WORDS):
         return None
     return _ADDRESS.sub("", str(value))
-
-
-def _describes_itself(kind: Any) -> bool:
-    """A framework would send the repr that its author wrote. A lazy query's would run it."""
-    return isinstance(kind.__repr__, FunctionType) and not issubclass(kind, Iterable)
 
 
 def _leaf_for_orjson(value: Any) -> Any:
