@@ -312,6 +312,7 @@ class Ticket:
 def test_a_repr_is_never_sent():
     assert as_sent({"ticket": Ticket("Ask ann@example.com")}) == {"ticket": "<Ticket>"}
 
+
 def test_the_repr_of_a_lazy_query_is_not_called():
     class LazyQuery:
         def __iter__(self):

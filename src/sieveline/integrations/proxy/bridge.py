@@ -27,6 +27,7 @@ from sieveline.integrations.proxy.stopping import on_stop_signal
 from sieveline.integrations.proxy.upstream import Target, Upstream
 
 _MOST_EXCHANGES = 500  # each holds a connection, and a process has about 1,000
+_WAKE_SECONDS = 0.5
 _IN_ORDER_SECONDS = 1.0  # how long a message waits for the server to take the notification before
 
 
@@ -127,6 +128,11 @@ def serve_bridge(answers: Answers, target: Target) -> None:
         asyncio.run(_serve(answers, Upstream(target)))
 
 
+def _keep_waking(loop: asyncio.AbstractEventLoop) -> None:
+    """A signal that another thread takes is handled only when the main thread next wakes."""
+    loop.call_later(_WAKE_SECONDS, _keep_waking, loop)
+
+
 async def _serve(answers: Answers, upstream: Upstream) -> None:
     requests, client = own_streams()
     bridge = Bridge(answers, upstream, client)
@@ -149,6 +155,7 @@ async def _serve(answers: Answers, upstream: Upstream) -> None:
     in_background(read)
     in_background(answers.shaper.warm_up)
     try:
+        _keep_waking(loop)
         await closed.wait()
         await bridge.drain()
     finally:
