@@ -35,5 +35,4 @@ def peak_per_byte(call, unit, size):
 def test_memory_follows_the_text_and_not_its_matches(call, unit, most, monkeypatch):
     monkeypatch.setattr(tally, "_CHUNK", 1 << 14)
     monkeypatch.setitem(focus.__globals__, "_LEAST_READ", 5_000)
-    # Now and then a single measurement is 2 MB higher. A cost for each match would be in both.
-    assert any(peak_per_byte(call, unit, 200_000) < most for _ in range(2))
+    assert peak_per_byte(call, unit, 200_000) < most
