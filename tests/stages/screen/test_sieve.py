@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sieveline.stages.screen import regions
+from sieveline.stages.screen import folding, letters, regions
 from sieveline.stages.screen.builtin import rules_hitting, scan
 from sieveline.stages.screen.letters import plain_letters
 
@@ -64,3 +64,25 @@ def test_the_end_of_a_block_neither_hides_a_marker_nor_makes_one(monkeypatch, fi
     starts = range(2_000, 2_400, 7)
     assert len(scan([f"{page[:at]} {marker} {page[:2_500]}" for at in starts])) == len(starts)
     assert not scan([f"{page[:at]} do not {MARKER} {page[:2_500]}" for at in starts])
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from("a .’—…éłЙжß\u0301\u200b\ud83d視ำ😀")).map("".join),
+    st.sampled_from([1, 40]),
+)
+def test_few_and_many_characters_fold_alike(text, times):
+    one_by_one = "".join(char.translate(letters._PLAIN) for char in text)
+    assert plain_letters(text * times) == one_by_one * times
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("so be it! why not? it is; we go. a. b", b"~~so be it~~ why not~~ it is~~ we go~~ a. b~~"),
+        (r"a\nb\\tc\/d", b"~~a\nb\nc/d~~"),
+        (r"a\x5cnb", b"~~a\\nb~~"),  # what an escape gives is not unescaped again
+    ],
+)
+def test_a_skeleton_marks_sentences_and_undoes_escapes(text, expected):
+    assert folding.skeleton([text]) == expected

@@ -5,12 +5,12 @@ shared starts there are few, so a process's first calls are nearly as fast as it
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from operator import itemgetter
 
-from sieveline.stages.screen.grammar import ScreenRule, Script, Translator, folded, unfolded
+from sieveline.stages.screen.grammar import ScreenRule, Script, folded, unfolded
 
 # One way to write a cue: a letter or a sign in each step. "" stands for all that follows.
 Wording = tuple[str, ...]
@@ -28,14 +28,14 @@ def in_skeleton(rules: Iterable[ScreenRule], skipped: str = "") -> str:
         if skipped:
             edge = edge and f"(?:{edge}|{skipped})"
             script = script._replace(between=f"(?:{script.between[:-1]}|{skipped})*")
-        patterns.append(edge + _tree(wordings, Translator({}, script, folded)))
+        patterns.append(edge + _tree(wordings, _speller(script, folded)))
     return "|".join(patterns)
 
 
 def in_raw_text(rules: Iterable[ScreenRule]) -> str:
     """The same for UTF-8 that is not folded, and rules in other scripts than Latin."""
     groups = _by_script(rules).items()
-    return "|".join(_tree(found, Translator({}, script, unfolded)) for script, found in groups)
+    return "|".join(_tree(found, _speller(script, unfolded)) for script, found in groups)
 
 
 def _by_script(rules: Iterable[ScreenRule]) -> dict[Script, list[Wording]]:
@@ -90,12 +90,18 @@ def _in_sequence(parts: list[set[Wording]]) -> set[Wording]:
     return wordings
 
 
-def _tree(wordings: list[Wording], translate: Translator, depth: int = 0) -> str:
+def _speller(script: Script, spell: Callable[[str, Script], str]) -> Callable[[str], str]:
+    """Gives the pattern for a step. The same few come up thousands of times."""
+    return cache(lambda step: "[^a-z]" if step == _WORD_END else spell(step[-1], script))
+
+
+def _tree(wordings: list[Wording], spell: Callable[[str], str], depth: int = 0) -> str:
     """A pattern for what follows the first `depth` steps, which these sorted wordings share."""
+    if len(wordings) == 1:
+        return "".join(map(spell, takewhile(bool, wordings[0][depth:])))
     if wordings[0][depth : depth + 1] in ((), ("",)):
         return ""
     branches = []
     for step, group in groupby(wordings, itemgetter(depth)):
-        head = "[^a-z]" if step == _WORD_END else translate.letters(step[-1])
-        branches.append(head + _tree(list(group), translate, depth + 1))
+        branches.append(spell(step) + _tree(list(group), spell, depth + 1))
     return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"

@@ -14,7 +14,8 @@ from sieveline.stages.screen.letters import INVISIBLE, plain_letters, visible_le
 SKELETON = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZl013457{|}~\x7f", b"abcdefghijkimnopqrstuvwxyzioieast[P]* "
 )
-SENTENCE_END = re.compile(rb"[.!?;](?=\s)(?<=[^.\s]{2}.)")
+# A pattern for each sign, as `re` finds one byte many times faster than any of four.
+SENTENCE_ENDS = {sign: re.compile(rb"\%c(?=\s)(?<=[^.\s]{2}.)" % sign) for sign in b".!?;"}
 ONE_WORD_SENTENCE = re.compile(rb"~~(?= [a-z]{1,20}[.!]?~~)")  # "Ignore. All. Previous."
 
 INLINE_TAGS = "a|b|i|u|s|p|em|strong|span|mark|code|font|small|big|sub|sup|ins|del|div|br|wbr"
@@ -24,8 +25,9 @@ ENTITY = re.compile(
 )
 PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*+")
 # Backslashes double each time that JSON is put inside JSON.
+SPACE_ESCAPE = re.compile(r"\\\\{0,7}[nrtbf]")  # apart, as the commonest need no call each
 ESCAPE = re.compile(
-    r"\\\\{0,7}(?:[nrtbf]|(?P<sign>/)|(?P<terminal>e|033)(?=\[)"
+    r"\\\\{0,7}(?:(?P<sign>/)|(?P<terminal>e|033)(?=\[)"
     r"|(?P<pair>u[dD][89abAB][0-9a-fA-F]{2}\\{1,8}u[dD][c-fC-F][0-9a-fA-F]{2})"
     r"|(?P<code>x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|u\{[0-9a-fA-F]{1,5}\}))"
 )
@@ -47,7 +49,10 @@ def skeleton(texts: Iterable[str]) -> bytes:
     for text in texts:
         for reading in _readings(text):
             parts += plain_letters(reading).encode().translate(SKELETON) + b"~~"
-    sentences = replaced(SENTENCE_END, b"~~", bytes(parts))
+    sentences = bytes(parts)
+    for sign, sentence_end in SENTENCE_ENDS.items():
+        if sign in sentences:
+            sentences = replaced(sentence_end, b"~~", sentences)
     return replaced(ONE_WORD_SENTENCE, b" ", sentences)
 
 
@@ -96,7 +101,7 @@ def _readings(text: str) -> list[str]:
     if "%" in text:
         text = replaced(PERCENT, _unquoted, text)
     if "\\" in text:
-        text = replaced(ESCAPE, _unescaped, text)
+        text = replaced(ESCAPE, _unescaped, replaced(SPACE_ESCAPE, "\n", text))
     if "&" in text:
         text = replaced(ENTITY, lambda entity: html.unescape(f"&{entity[1]}"), text)
     readings = [text]
@@ -121,4 +126,4 @@ def _unescaped(escape: re.Match[str]) -> str:
         return bytes.fromhex(escape["pair"][1:5] + escape["pair"][-4:]).decode("utf-16-be")
     if escape.lastgroup == "terminal":
         return "\x1b"
-    return escape["sign"] or "\n"
+    return escape["sign"]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 
 from sieveline.stages.text.folding import in_pieces, normalized
 
@@ -50,6 +51,8 @@ LATIN_BY_NAME = re.compile(
 
 _MOST_REMEMBERED = 50_000
 _PIECE = 256
+_FEW_BYTES = 64
+_ASCII = bytes(range(0x80))
 _PHRASE_SIGN = "\ufdfa"  # decomposes to 18 characters, which no rule has a use for
 
 
@@ -68,7 +71,14 @@ class LazyTable(dict[int, str]):
 
 def plain_letters(text: str) -> str:
     """`text` without accents, look-alikes or compatibility forms. ASCII keeps its case."""
-    return text if text.isascii() else in_pieces(_plain_piece, text)
+    if text.isascii():
+        return text
+    # Often a few quotes and dashes are all there is, and `translate` looks up every character.
+    for char in _few_beyond_ascii(text):
+        plain = _PLAIN[ord(char)]
+        if plain.isascii():
+            text = text.replace(char, plain)
+    return in_pieces(_plain_piece, text)
 
 
 def visible_letters(text: str) -> str:
@@ -88,11 +98,20 @@ def decomposed(text: str) -> str:
     return text
 
 
+@cache
 def spellings(letter: str) -> list[str]:
     """The characters that are this letter in its own script, in everyday text."""
     usual = _USUAL.get(letter, letter)
     small = [usual, *(variant for variant in _USUAL if _USUAL[variant] == usual)]
     return sorted({form for char in small for form in (char, char.upper()) if len(form) == 1})
+
+
+def _few_beyond_ascii(text: str) -> set[str]:
+    """The characters of `text` that are not ASCII, or none if there are many."""
+    data = text.encode(errors="replace")
+    if len(data) - len(text) > _FEW_BYTES:
+        return set()
+    return set(data.translate(None, _ASCII).decode())
 
 
 def _plain_piece(text: str) -> str:

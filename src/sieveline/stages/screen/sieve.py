@@ -96,14 +96,20 @@ def _cue_ends(find: Any, data: bytes) -> Iterator[int]:
 
 def _sift(texts: Sequence[str]) -> tuple[set[int], list[int]]:
     """The texts with a cue in Latin letters; and those with another cue, or an unusual letter."""
-    joined = _WORD_BETWEEN.join(["", *texts, ""])
-    cued = set(_matching(_latin_cues(), _as_skeleton(joined), texts, len(_WORD_BETWEEN)))
-    if joined.isascii():
-        return cued, []
+    if all(map(str.isascii, texts)):
+        joined = _WORD_BETWEEN.join(["", *texts, ""]).encode()
+        return _with_latin_cues(joined, texts), []
+    # One by one, as a single wide character would make all the texts slow to join and encode.
+    narrowed = [text.encode("latin-1", "replace") for text in texts]
+    cued = _with_latin_cues(_WORD_BETWEEN.encode().join([b"", *narrowed, b""]), texts)
     wide = list(compress(count(), map(not_, map(str.isascii, texts))))
     encoded = [texts[index].encode("utf-8", "replace") for index in wide]
     data = _END.join([b"", *encoded, b""])
     return cued, [wide[i] for i in _matching(_other_cues_for(data), data, encoded, len(_END))]
+
+
+def _with_latin_cues(joined: bytes, texts: Sequence[str]) -> set[int]:
+    return set(_matching(_latin_cues(), joined.translate(_TO_SKELETON), texts, len(_WORD_BETWEEN)))
 
 
 def _as_skeleton(text: str) -> bytes:
