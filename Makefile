@@ -7,7 +7,7 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/sieveline demo
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest $(PYTEST_ARGS)
+	PATH="$(CURDIR)/.venv-test/bin:$$PATH" .venv-test/bin/python -m pytest $(PYTEST_ARGS)
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .

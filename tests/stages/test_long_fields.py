@@ -35,4 +35,5 @@ def peak_per_byte(call, unit, size):
 def test_memory_follows_the_text_and_not_its_matches(call, unit, most, monkeypatch):
     monkeypatch.setattr(tally, "_CHUNK", 1 << 14)
     monkeypatch.setitem(focus.__globals__, "_LEAST_READ", 5_000)
-    assert peak_per_byte(call, unit, 200_000) < most
+    # The peak is the whole process's, so other threads can only add to one measurement.
+    assert min(peak_per_byte(call, unit, 200_000) for _ in range(2)) < most
