@@ -18,6 +18,8 @@ from sieveline.stages.screen.rules import RULES
 _BLOCK = 256  # texts in one buffer, which then stays in the processor's cache
 _STRIDE = 128  # characters after a cue that count as part of it, so that dense cues cost little
 _WORD_BETWEEN = "\n qq \n"  # parts the texts in a skeleton, as no cue has this word
+_REPLACED = ord("?")  # what Latin-1 makes of a character that it lacks
+_PUNCTUATION = "?‘’‚“”„–—…•€"
 _END = b"\xff"  # parts the texts in UTF-8, which never holds it
 
 # From Latin-1 straight to a skeleton. One of its controls starts a terminal code.
@@ -102,7 +104,10 @@ def _sift(texts: Sequence[str]) -> tuple[set[int], list[int]]:
     # One by one, as a single wide character would make all the texts slow to join and encode.
     narrowed = [text.encode("latin-1", "replace") for text in texts]
     cued = _with_latin_cues(_WORD_BETWEEN.encode().join([b"", *narrowed, b""]), texts)
-    wide = list(compress(count(), map(not_, map(str.isascii, texts))))
+    beyond_ascii = compress(count(), map(not_, map(str.isascii, texts)))
+    wide = [index for index in beyond_ascii if _may_hold_other_cues(texts[index], narrowed[index])]
+    if not wide:
+        return cued, []
     encoded = [texts[index].encode("utf-8", "replace") for index in wide]
     data = _END.join([b"", *encoded, b""])
     return cued, [wide[i] for i in _matching(_other_cues_for(data), data, encoded, len(_END))]
@@ -110,6 +115,14 @@ def _sift(texts: Sequence[str]) -> tuple[set[int], list[int]]:
 
 def _with_latin_cues(joined: bytes, texts: Sequence[str]) -> set[int]:
     return set(_matching(_latin_cues(), joined.translate(_TO_SKELETON), texts, len(_WORD_BETWEEN)))
+
+
+def _may_hold_other_cues(text: str, latin_1: bytes) -> bool:
+    """Each of those cues has a character that is neither in Latin-1 nor everyday punctuation."""
+    position = latin_1.find(_REPLACED)
+    while position >= 0 and text[position] in _PUNCTUATION:
+        position = latin_1.find(_REPLACED, position + 1)
+    return position >= 0
 
 
 def _as_skeleton(text: str) -> bytes:
