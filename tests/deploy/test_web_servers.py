@@ -93,7 +93,7 @@ def test_one_prometheus_port_serves_every_worker(name, hook, tmp_path):
         for worker in workers:  # gunicorn starts others, and one of them may need the port
             os.kill(int(worker), signal.SIGTERM)
         wait_until(lambda: scraped(port, "sieveline_runs_total") == 100)
-        assert scraped(port, "sieveline_quarantine_hits_total") == 10
+        wait_until(lambda: scraped(port, "sieveline_quarantine_hits_total") == 10)
 
 
 @pytest.mark.parametrize("has_handler", [False, True])
