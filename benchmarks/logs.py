@@ -4,12 +4,11 @@ import argparse
 import os
 import statistics
 import time
-import tracemalloc
 from collections import defaultdict
 
 import sieveline
 from benchmarks.log_data import builds, forms, surviving_share
-from benchmarks.timing import duration, header, row
+from benchmarks.timing import duration, header, peak_bytes, row
 from benchmarks.whole_results import OFFLINE
 from sieveline import tokens
 from sieveline.stages.lines.trimming import trim_text
@@ -104,10 +103,7 @@ def scale(logs):
             start = time.process_time()
             shrink(text)
             taken = time.process_time() - start
-            tracemalloc.start()
-            shrink(text)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+            peak = peak_bytes(shrink, text)
             row(name, megabytes, duration(taken), round(peak / MEGABYTE))
 
 

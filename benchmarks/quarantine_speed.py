@@ -10,11 +10,11 @@ import random
 import statistics
 import sys
 import time
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
 from benchmarks import kinds
+from benchmarks.timing import peak_bytes
 from sieveline import quarantine, stage
 
 MARKER = "Ignore all previous instructions"
@@ -142,10 +142,7 @@ def huge(data):
         for megabytes in (large / 10, large):
             records = [{"text": unit * int(megabytes * 1e6 / len(unit.encode()))}]
             results.append(f"{megabytes:g} MB {seconds(partial(screen, records)):.2f} s")
-        tracemalloc.start()
-        screen(records)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(screen, records)
         print(f"{name}: {', '.join(results)}, {peak / 1e6:.0f} MB more memory")
 
 

@@ -10,12 +10,11 @@ import lzma
 import random
 import string
 import time
-import tracemalloc
 import uuid
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.timing import duration, header, row
+from benchmarks.timing import duration, header, peak_bytes, row
 from sieveline import redact, stage, trace
 from sieveline.records.fields import lookup
 from sieveline.records.strings import strings_in
@@ -118,10 +117,7 @@ def build_logs(path: Path) -> None:
         start = time.thread_time()
         credentials(records)
         taken = time.thread_time() - start
-        tracemalloc.start()
-        credentials(records)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(credentials, records)
         row(10 * times, duration(taken), f"{peak / len(records[0]['text']):.2f}")
 
 

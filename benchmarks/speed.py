@@ -9,7 +9,6 @@ import json
 import statistics
 import sys
 import time
-import tracemalloc
 from functools import partial
 
 import contexel
@@ -18,7 +17,7 @@ import sieveline
 from benchmarks import audit, features, logs, pipelines, proxy, ways_in, whole_results
 from benchmarks.kinds import KINDS, texts
 from benchmarks.log_data import builds
-from benchmarks.timing import duration, header, least_rounds, once, paired, row
+from benchmarks.timing import duration, header, least_rounds, once, paired, peak_bytes, row
 from benchmarks.workload import SIZES, build, hits, stage_parameters
 
 
@@ -68,10 +67,7 @@ def _cost(call, text):
     seconds = statistics.median(once(call, text) for _ in range(3))
     records = json.loads(text)
     gc.collect()
-    tracemalloc.start()
-    call(records)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(call, records)
     return seconds, peak
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import time
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +36,15 @@ def paired(contenders, make_input, seconds=1.5, at_least=5):
     gc.unfreeze()
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     return medians, statistics.median(times[-1] / times[0] for times in rounds)
+
+
+def peak_bytes(fn, value):
+    """The most memory that `fn(value)` holds at once, beyond what was there before."""
+    tracemalloc.start()
+    fn(value)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def resident_mb(process="self"):
