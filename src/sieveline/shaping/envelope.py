@@ -183,6 +183,13 @@ def children(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
             yield (*place, index), item
 
 
+def rebuilt(like: Any, entries: dict[Any, Any]) -> Any:
+    """A list or an object, as `like` is, from children by the last step of their place."""
+    if type(like) is list:
+        return list(entries.values())
+    return {step[1] if isinstance(step, tuple) else step: item for step, item in entries.items()}
+
+
 def slots_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, Slot]]:
     if type(value) is Slot:
         yield place, value

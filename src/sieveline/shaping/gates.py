@@ -10,7 +10,7 @@ from sieveline.records.fields import has_field
 from sieveline.records.intake import Record, Records
 from sieveline.records.parsing import json_in, json_lines_in
 from sieveline.records.strings import Place
-from sieveline.shaping.envelope import TEXT, children, holds_slot
+from sieveline.shaping.envelope import TEXT, children, holds_slot, rebuilt
 from sieveline.shaping.rule import Call, Rule
 from sieveline.tokens.json_text import dump
 
@@ -71,9 +71,7 @@ class FrameFilter:
         originals = value.values() if type(value) is dict else value
         if len(staying) == len(value) and all(map(is_, staying.values(), originals)):
             return value
-        if type(value) is list:
-            return list(staying.values())
-        return {step[1]: item for step, item in staying.items() if isinstance(step, tuple)}
+        return rebuilt(value, staying)
 
     def clean_records(self) -> Records:
         """A record may pass the gates, and hold records that would not, such as its replies."""

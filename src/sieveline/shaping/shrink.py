@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sieveline.records.strings import Place
-from sieveline.shaping.envelope import Slot, children, holds_groups, holds_slot, slots_in
+from sieveline.shaping.envelope import Slot, children, holds_groups, holds_slot, rebuilt, slots_in
 from sieveline.stages.lines.excerpt import Excerpt
 from sieveline.stages.lines.trimming import trim_text
 from sieveline.tokens.counting import Tokenizer, most_characters, serialize
@@ -60,8 +60,8 @@ class Shrinker:
             kept = self._leading(entries, room - 1)
         gone = {at[-1]: item for at, item in entries if at not in kept}
         if gone:
-            self._omissions.append(Omission(place, _rebuilt(value, gone)))
-        return _rebuilt(value, {at[-1]: kept[at] for at, _ in entries if at in kept})
+            self._omissions.append(Omission(place, rebuilt(value, gone)))
+        return rebuilt(value, {at[-1]: kept[at] for at, _ in entries if at in kept})
 
     def _leading(self, entries: Sequence[tuple[Place, Any]], room: int) -> dict[Place, Any]:
         kept: dict[Place, Any] = {}
@@ -134,12 +134,6 @@ def _naming_then_cheapest(entry: tuple[int, Place, Any]) -> tuple[bool, int]:
     price, (*_, step), _ = entry
     is_name = isinstance(step, tuple) and step[1] in _NAMING_KEYS and price <= 2 * _SHORT
     return not is_name, price
-
-
-def _rebuilt(like: Any, entries: dict[Any, Any]) -> Any:
-    if type(like) is list:
-        return list(entries.values())
-    return {step[1] if isinstance(step, tuple) else step: item for step, item in entries.items()}
 
 
 def _is_map(fields: dict[Any, Any]) -> bool:
