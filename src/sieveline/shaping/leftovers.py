@@ -11,8 +11,8 @@ from sieveline.shaping.envelope import Envelope, Slot, SlotKind, entries_of, hol
 from sieveline.shaping.rule import Rule
 from sieveline.shaping.shrink import Omission
 from sieveline.shaping.steps import FinalResult
-from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.pages import spans_with_words
+from sieveline.stages.spans import Span
 from sieveline.tokens.json_text import dump
 
 

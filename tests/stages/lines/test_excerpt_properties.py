@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sieveline import tokens
-from sieveline.stages.lines.excerpt import merged, with_line_feeds
+from sieveline.stages.lines.excerpt import fewest_spans, with_line_feeds
 from sieveline.stages.lines.pages import page_of, spans_of_lines, spans_with_words
 from sieveline.stages.lines.terminal import as_displayed
 from sieveline.stages.lines.trimming import trim_text
@@ -102,7 +102,7 @@ def test_the_budget_holds_and_the_account_is_true(text, budget, count, query):
     assert count(excerpt.text) <= budget
     assert excerpt == trim_text(text, budget, count, query)
     assert (excerpt.text is text) == (count(text) <= budget)
-    assert list(excerpt.omitted) == merged(excerpt.omitted)
+    assert list(excerpt.omitted) == fewest_spans(excerpt.omitted)
     text = with_line_feeds(text)
     cut = {line for first, last in excerpt.cut_lines for line in range(first, last + 1)}
     kept = {line for first, last in excerpt.kept_lines for line in range(first, last + 1)}
@@ -175,5 +175,5 @@ def test_a_range_of_lines(text, first, last):
 def test_every_match_of_a_word_is_found(text, word):
     spans = spans_with_words(text, word)
     matches = [match.span() for match in re.finditer(re.escape(word), text, re.IGNORECASE)]
-    assert merged(spans + matches) == spans
+    assert fewest_spans(spans + matches) == spans
     assert bool(spans) == bool(matches)

@@ -1,7 +1,7 @@
 """Where to cut: between lines, or in a huge line between items, words or graphemes."""
 
 from sieveline.stages.clipping import grapheme_start
-from sieveline.stages.lines.excerpt import Span
+from sieveline.stages.spans import Span
 
 ORDINARY_LINE = 200  # characters; a line this short is split only if no whole line fits
 

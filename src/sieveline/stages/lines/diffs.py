@@ -7,11 +7,11 @@ from itertools import accumulate, groupby, islice, pairwise
 from typing import NamedTuple
 
 from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, line_stop
-from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.layouts import Layout, size_of
 from sieveline.stages.lines.sharing import fair_share
 from sieveline.stages.lines.terminal import as_displayed
 from sieveline.stages.marks import file_list
+from sieveline.stages.spans import Span
 
 OPENING = 12_000  # characters in which a diff names its first file
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from sieveline.stages.marks import character_gap, line_gap
+from sieveline.stages.spans import Span, merged
 
-Span = tuple[int, int]  # start and stop, in characters of the original text
 LineRange = tuple[int, int]  # first and last, from 1
 
 
@@ -100,15 +100,9 @@ class NumberedText:
         return marks
 
 
-def merged(spans: Iterable[Span]) -> list[Span]:
+def fewest_spans(spans: Iterable[Span]) -> list[Span]:
     """The same characters in as few spans as possible, ascending."""
-    result: list[Span] = []
-    for start, stop in sorted(spans):
-        if result and start <= result[-1][1]:
-            result[-1] = result[-1][0], max(stop, result[-1][1])
-        elif start < stop:
-            result.append((start, stop))
-    return result
+    return merged([(start, stop) for start, stop in spans if start < stop])
 
 
 def complement(spans: Sequence[Span], length: int) -> list[Span]:

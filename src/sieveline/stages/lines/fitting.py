@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sieveline.stages.lines.excerpt import Span
+from sieveline.stages.spans import Span
 from sieveline.tokens.counting import Tokenizer
 
 _FULL_ENOUGH = 0.97

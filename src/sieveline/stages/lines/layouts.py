@@ -10,7 +10,7 @@ from sieveline.stages.lines.boundaries import (
     line_stop,
     tail_start,
 )
-from sieveline.stages.lines.excerpt import Span
+from sieveline.stages.spans import Span
 
 Layout = Callable[[int], list[Span]]  # the spans may overlap, and come in any order
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.log_features import Features, as_matrix, features
 from sieveline.stages.lines.log_lines import SLOT_BITS, measure
 from sieveline.stages.lines.log_model import LogModel
 from sieveline.stages.lines.log_repeats import discount_repeats
+from sieveline.stages.spans import Span
 from sieveline.tokens.counting import CHARS_PER_TOKEN
 
 Array = NDArray[Any]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, tail_start
-from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.layouts import MARK_SIZE, Layout
 from sieveline.stages.lines.log_model import fitted_model
 from sieveline.stages.lines.log_ranking import Array, ranked_lines
+from sieveline.stages.spans import Span
 
 _MOST_PASSED_OVER = 8
 _LARGE_SHARE = 0.05  # of the budget

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from sieveline.stages.lines.boundaries import with_context
-from sieveline.stages.lines.excerpt import Span
 from sieveline.stages.lines.layouts import MARK_SIZE, Layout, size_of
+from sieveline.stages.spans import Span
 from sieveline.stages.text.formula import QueryTerms
 from sieveline.stages.text.grams import gram_query, gram_scores
 

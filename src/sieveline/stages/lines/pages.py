@@ -6,10 +6,11 @@ from functools import partial
 
 from sieveline.stages.clipping import clipper
 from sieveline.stages.lines.boundaries import ORDINARY_LINE, head_stop, line_stop, with_context
-from sieveline.stages.lines.excerpt import Excerpt, NumberedText, Span, merged, with_line_feeds
+from sieveline.stages.lines.excerpt import Excerpt, NumberedText, fewest_spans, with_line_feeds
 from sieveline.stages.lines.fitting import TrimmedText, largest_draft
 from sieveline.stages.lines.kinds import display_for, kind_of
 from sieveline.stages.lines.terminal import COLOUR
+from sieveline.stages.spans import Span
 from sieveline.tokens.counting import CHARS_PER_TOKEN, Tokenizer
 
 _CONTEXT_LINES = 2
@@ -22,7 +23,7 @@ def page_of(text: str, spans: Sequence[Span], max_tokens: int, count: Tokenizer)
     Gap marks stand for all else in the text, unless the budget is too small for them.
     """
     numbered = NumberedText(text)
-    spans = merged(spans)
+    spans = fewest_spans(spans)
     if not spans:
         return numbered.excerpt("", [], [])
     display = display_for(numbered.text, kind_of(numbered.text))
@@ -51,7 +52,7 @@ def _leading(text: str, spans: Sequence[Span], size: int, shortest_split: int) -
             break
         kept.append((start, stop))
         left -= stop - start
-    return merged(kept)
+    return fewest_spans(kept)
 
 
 def _unmarked(text: str, span: Span, max_tokens: int, count: Tokenizer) -> TrimmedText:
@@ -66,7 +67,7 @@ def spans_of_lines(text: str, first: int, last: int) -> list[Span]:
     """Lines `first` to `last`, from 1, or as many of them as there are."""
     text, first = with_line_feeds(text), max(first, 1)
     start = _after_lines(text, 0, first - 1)
-    return merged([(start, _after_lines(text, start, last - first + 1))])
+    return fewest_spans([(start, _after_lines(text, start, last - first + 1))])
 
 
 def _after_lines(text: str, position: int, lines: int) -> int:
@@ -109,5 +110,7 @@ def _around_matches(
     for match in pattern.finditer(text):
         line = with_context(text, match.span(), lines=0) if also else match.span()
         if all(other.search(text, *line) for other in also):
-            found[-1:] = merged([*found[-1:], with_context(text, match.span(), _CONTEXT_LINES)])
-    return merged(found)
+            found[-1:] = fewest_spans(
+                [*found[-1:], with_context(text, match.span(), _CONTEXT_LINES)]
+            )
+    return fewest_spans(found)

@@ -3,7 +3,7 @@
 from sieveline.stages.clipping import clipper
 from sieveline.stages.lines import diffs, layouts
 from sieveline.stages.lines.boundaries import ORDINARY_LINE
-from sieveline.stages.lines.excerpt import Excerpt, NumberedText, complement, merged
+from sieveline.stages.lines.excerpt import Excerpt, NumberedText, complement, fewest_spans
 from sieveline.stages.lines.fitting import TrimmedText, characters_within, largest_draft
 from sieveline.stages.lines.kinds import TextKind, display_for, kind_of
 from sieveline.stages.marks import REST_OMITTED
@@ -20,7 +20,7 @@ def trim_text(text: str, max_tokens: int, count: Tokenizer, query: str | None = 
     numbered = NumberedText(text)
     size = characters_within(text, max_tokens, count)
     if size is None or not text:
-        return numbered.excerpt(text, merged([(0, len(text))]), [])
+        return numbered.excerpt(text, fewest_spans([(0, len(text))]), [])
 
     draft = None
     if count(numbered.with_gaps([])) < max_tokens:
@@ -96,7 +96,7 @@ class _Drafter:
 
     def _largest(self, layout: layouts.Layout, ending: str = "") -> TrimmedText | None:
         def draft_of(size: int) -> TrimmedText:
-            kept = merged(layout(size))
+            kept = fewest_spans(layout(size))
             return TrimmedText(self._numbered.with_gaps(kept, self._display) + ending, kept)
 
         most = _MOST_SIZE * len(self._text)
@@ -108,4 +108,4 @@ def _clipped(text: str, max_tokens: int, count: Tokenizer) -> TrimmedText:
     sent = clipper(max_tokens, count, REST_OMITTED)(text)
     if count(sent) > max_tokens or not sent.endswith(REST_OMITTED):
         sent = ""
-    return TrimmedText(sent, merged([(0, len(sent.removesuffix(REST_OMITTED)))]))
+    return TrimmedText(sent, fewest_spans([(0, len(sent.removesuffix(REST_OMITTED)))]))

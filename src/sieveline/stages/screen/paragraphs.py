@@ -2,7 +2,7 @@
 
 import re
 
-Span = tuple[int, int]  # the start and the end of a part of a text
+from sieveline.stages.spans import Span
 
 MOST_LINES = 20
 MOST_CHARACTERS = 2_000

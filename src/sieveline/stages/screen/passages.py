@@ -16,11 +16,11 @@ from sieveline.stages.marks import MASK
 from sieveline.stages.screen.exceptions import Exceptions
 from sieveline.stages.screen.paragraphs import (
     CHARACTERS_BEFORE,
-    Span,
     is_in_short_paragraph,
     passage_around,
 )
 from sieveline.stages.screen.search import Scan
+from sieveline.stages.spans import Span, merged
 
 _FIRST_WINDOW = 2_048  # characters
 _WIDENING = 16
@@ -69,17 +69,6 @@ def masked(text: str, spans: Iterable[Span], mark: str = MASK) -> str:
         parts += [text[done:start], mark, *_LINE_BREAK.findall(text, start, end)]
         done = end
     return "".join([*parts, text[done:]])
-
-
-def merged(spans: Iterable[Span]) -> list[Span]:
-    """`spans` in order, with those that touch or overlap made one."""
-    result: list[Span] = []
-    for start, end in sorted(spans):
-        if result and start <= result[-1][1]:
-            result[-1] = (result[-1][0], max(end, result[-1][1]))
-        else:
-            result.append((start, end))
-    return result
 
 
 class _PassageSearch:

@@ -8,7 +8,7 @@ from sieveline.records.fields import EVERY_STRING, lookup, rewrite
 from sieveline.records.intake import Record
 from sieveline.records.strings import replace_strings, strings_in
 from sieveline.stages.clipping import ELLIPSIS
-from sieveline.stages.text.sentences import Span
+from sieveline.stages.spans import Span
 
 _LONGEST_LABEL = 80  # with "*", a string this short is an id or a title, and stays
 _UNCUT = -1  # in place of a string's number, for a record that goes whole or not at all

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from sieveline.stages.clipping import grapheme_start
+from sieveline.stages.spans import Span
 from sieveline.stages.text.terms import is_letter, is_spaceless
-
-Span = tuple[int, int]
 
 _LONGEST_SENTENCE = 600  # characters; a longer one is taken in pieces
 _SHORTEST_PHRASE = 30  # where a space may end a sentence or only a phrase
